@@ -1,7 +1,7 @@
 """Proven lower bounds, best constructions and trained errors of sequence models."""
 
 from seqtheory import architectures, bounds, norms, solvers, targets
-from seqtheory.advice import advise
+from seqtheory.advice.advise import advise
 from seqtheory.analysis.profile import profile
 from seqtheory.api import check, experiment, load, log_to_wandb, smallest_budget, sweep, verify, write_report
 from seqtheory.core import laws
@@ -12,19 +12,18 @@ from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.errors import BoundViolation, InputError
 from seqtheory.core.expansion import Expansion, HasExpansion
 from seqtheory.core.function import Function, Hoelder
-from seqtheory.core.hooks import hookimpl
 from seqtheory.core.laws import InputLaw
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Problem
-from seqtheory.core.regions import Cube
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.study import Chart, Heatmap, Panel, Series, Study
 from seqtheory.core.target import Filter, KernelTarget, Signature, Target
 from seqtheory.core.trainable import HasRecurrence, Untrainable
+from seqtheory.engine.registry import hookimpl, register
+from seqtheory.engine.results import Results
+from seqtheory.families.static.regions import Cube
 from seqtheory.numerics.systems.modes import Modes
-from seqtheory.registry import register
-from seqtheory.results import Results
 
 __all__ = [
     "Architecture",

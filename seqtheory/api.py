@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seqtheory import registry
 from seqtheory.analysis.curves import curves, families, grouped
 from seqtheory.analysis.verdicts import Need, need
 from seqtheory.contracts import run as contracts
@@ -13,13 +12,14 @@ from seqtheory.core.errors import BoundViolation, InputError
 from seqtheory.core.problem import Effort
 from seqtheory.core.target import Horizon
 from seqtheory.engine import experiment as experiments
+from seqtheory.engine import registry
 from seqtheory.engine import verify as verification
 from seqtheory.engine.plan import Request, plan
+from seqtheory.engine.registry import Choice
+from seqtheory.engine.results import Results
 from seqtheory.engine.run import refresh_csv, run, runtime_for, save_study
-from seqtheory.registry import Choice
+from seqtheory.engine.store import Store
 from seqtheory.report.mirror import Destination, mirror
-from seqtheory.results import Results
-from seqtheory.store import Store
 
 Choices = Choice | Sequence[Choice]
 

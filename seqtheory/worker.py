@@ -7,7 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
-from seqtheory import registry
+from seqtheory.engine import registry
 from seqtheory.training.devices import RESULT_FILE, TASK_FILE
 from seqtheory.training.files import write_solutions
 

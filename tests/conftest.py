@@ -63,7 +63,7 @@ def spawn(tmp_path):
 @pytest.fixture
 def plugins(monkeypatch):
     """`seqtheory.register`, undone when the test ends."""
-    from seqtheory import registry
+    from seqtheory.engine import registry
 
     monkeypatch.setenv(registry.PLUGIN_FILES, "")
     yield registry.register

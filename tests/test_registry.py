@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import seqtheory as st
-from seqtheory import registry
+from seqtheory.engine import registry
 
 HEADER = "from dataclasses import dataclass\nimport seqtheory as st\n"
 TARGET = "@dataclass(frozen=True)\nclass {}(st.KernelTarget):\n    def kernel(self, lags): return 0.5 ** lags\n"

@@ -13,7 +13,7 @@ from scipy import io
 from synthetic_records import filtered, record
 
 import seqtheory as st
-from seqtheory.advice import advise
+from seqtheory.advice.advise import advise
 from seqtheory.readers.files import read_table
 
 FOLDER = tempfile.TemporaryDirectory()

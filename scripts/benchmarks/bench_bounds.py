@@ -11,7 +11,7 @@ import seqtheory as st
 from seqtheory.analysis.profile import profile
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime
-from seqtheory.numerics.trains.tensor_train import contract, depth_for, padded, tt_svd
+from seqtheory.numerics.tensor_train import contract, depth_for, padded, tt_svd
 
 RNN, CNN = st.architectures.LinearRNN(), st.architectures.LinearCNN()
 WIDTH = 8

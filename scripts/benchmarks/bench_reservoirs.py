@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 
 import seqtheory as st
 from seqtheory.analysis.reservoirs import internal_approximation, memory_capacity
-from seqtheory.solvers.reservoirs.examples import Batch, Examples
-from seqtheory.solvers.reservoirs.readouts import Run, fit_readouts
+from seqtheory.families.reservoirs.solvers.examples import Batch, Examples
+from seqtheory.families.reservoirs.solvers.readouts import Run, fit_readouts
 
 ESN, Linear, Affine = st.architectures.ESN, st.architectures.LinearReservoir, st.architectures.StateAffine
 Recording = st.targets.Recording

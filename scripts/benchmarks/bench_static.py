@@ -12,7 +12,7 @@ import numpy as np
 from harness import Case, Goal
 
 import seqtheory as st
-from seqtheory.numerics.static.bases import Chebyshev, Fourier
+from seqtheory.families.static.numerics.bases import Chebyshev, Fourier
 
 T = st.targets
 CUBIC = T.Polynomial((0.3, -2.0, 7.0, -5.5))

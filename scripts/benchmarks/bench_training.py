@@ -7,7 +7,7 @@ from harness import Case, Goal, timed
 from threadpoolctl import ThreadpoolController
 
 import seqtheory as st
-from seqtheory import registry
+from seqtheory.engine import registry
 
 BATCH, LENGTH = 32, 256
 WIDTHS, SEEDS = (4, 8, 16, 32), 8

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from seqtheory.core.architecture import Budget
-from seqtheory.results import Results
+from seqtheory.engine.results import Results
 
 Row = dict[str, Any]
 T = TypeVar("T")

@@ -12,9 +12,9 @@ from seqtheory.core.study import Panel, Series
 from seqtheory.core.target import Horizon, Target
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.tap_norms import spectral_norms, unit_of
+from seqtheory.numerics.tensor_train import depth_for, known_corners, mode_spectrum, padded, spectra
 from seqtheory.numerics.threads import one_blas_pool
-from seqtheory.numerics.trains.tensor_train import depth_for, known_corners, mode_spectrum, padded, spectra
-from seqtheory.targets.measured import Kernel
+from seqtheory.sequences.targets.measured import Kernel
 
 HANKEL_VALUES = 32
 TEMPORAL_ROWS = 256

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqtheory.architectures.reservoir import Reservoir
 from seqtheory.core.errors import InputError
 from seqtheory.core.laws import Gaussian, InputLaw
 from seqtheory.core.model import Model
+from seqtheory.families.reservoirs.architectures.reservoir import Reservoir
 from seqtheory.numerics.arrays import Array
 
 if TYPE_CHECKING:
-    from seqtheory.numerics.reservoirs.dynamics import Dynamics
-    from seqtheory.numerics.reservoirs.internal_approximation import Closeness
+    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
+    from seqtheory.families.reservoirs.numerics.internal_approximation import Closeness
 
 CAPACITY_STEPS = 2**15
 MAX_CAPACITY_VALUES = 2**28
@@ -33,7 +33,7 @@ def memory_capacity(model: Model, lags: int | None = None, law: InputLaw | None 
     sum over all lags is at most the width (Jaeger 2002). Each is an adjusted R^2, so that noise does not add up over
     lags; it may be slightly negative. By default the lags run to four times the width, and to at least 64.
     """
-    from seqtheory.numerics.reservoirs.ridge import Regression
+    from seqtheory.families.reservoirs.numerics.ridge import Regression
 
     dynamics, inputs, law = _dynamics(model), model.signature.inputs, law or Gaussian()
     lags = max(64, 4 * dynamics.units) if lags is None else lags
@@ -65,7 +65,7 @@ def internal_approximation(model: Model, other: Model, low: float = -1.0, high: 
 
     Its `bound` is on the distance of their states. For a shared linear readout, multiply it by the norm of C.
     """
-    from seqtheory.numerics.reservoirs.internal_approximation import closeness
+    from seqtheory.families.reservoirs.numerics.internal_approximation import closeness
 
     one, two = _dynamics(model), _dynamics(other)
     if not low <= high:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from seqtheory.advice import advise
+from seqtheory.advice.advise import advise
 from seqtheory.cli.terminal import console, say
 from seqtheory.core.errors import InputError, unknown
 

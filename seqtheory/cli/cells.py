@@ -22,8 +22,8 @@ from seqtheory.core.study import Study
 from seqtheory.engine import experiment as experiments
 from seqtheory.engine.plan import Ladder, Request, plan
 from seqtheory.engine.run import runtime_for
+from seqtheory.engine.store import Store
 from seqtheory.report.mirror import Destination
-from seqtheory.store import Store
 
 CONF = "seqtheory.conf"
 _GRID_KEYS = [field.name for field in dataclasses.fields(Request)]

@@ -5,10 +5,10 @@ import dataclasses
 import inspect
 from typing import Any
 
-from seqtheory import registry
 from seqtheory.cli import terminal
 from seqtheory.core.component import Component
 from seqtheory.core.errors import unknown
+from seqtheory.engine import registry
 
 _PLURALS = {plural: kind for kind, (plural, _) in registry.KINDS.items()} | {"experiments": "experiment"}
 

@@ -7,8 +7,8 @@ import logging
 import sys
 from collections.abc import Callable
 
-from seqtheory import registry
 from seqtheory.core.errors import InputError, unknown
+from seqtheory.engine import registry
 
 USAGE = """\
 seqtheory brackets the best error of an architecture on a target: proven lower bound, best construction, training.

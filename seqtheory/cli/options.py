@@ -8,10 +8,9 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 
-from seqtheory import registry
 from seqtheory.core.component import Component, nested_fields
 from seqtheory.core.errors import InputError
-from seqtheory.engine import choose
+from seqtheory.engine import choose, registry
 from seqtheory.engine.plan import all_axes
 from seqtheory.report.mirror import Destination
 

@@ -8,9 +8,9 @@ from seqtheory import api
 from seqtheory.cli import terminal
 from seqtheory.core.errors import InputError
 from seqtheory.engine.run import refresh_csv
+from seqtheory.engine.store import write_atomically
 from seqtheory.report import dashboard as dashboards
 from seqtheory.report.mirror import Destination, require_login
-from seqtheory.store import write_atomically
 
 
 def _parser(command: Any) -> argparse.ArgumentParser:

@@ -18,8 +18,8 @@ from seqtheory.cli.cells import CONF, Cell, plan_cell, plan_cells
 from seqtheory.cli.options import register_options
 from seqtheory.engine.execute import execute, is_finished
 from seqtheory.engine.run import collect, refresh_csv, save_study
+from seqtheory.engine.store import Store
 from seqtheory.report.mirror import mirror
-from seqtheory.store import Store
 
 log = logging.getLogger(__name__)
 

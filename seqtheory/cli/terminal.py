@@ -13,7 +13,7 @@ from rich.table import Table
 
 from seqtheory.analysis.curves import Curve, Point, curves, families, grouped, labels
 from seqtheory.analysis.verdicts import bound_text, verdict
-from seqtheory.results import Results
+from seqtheory.engine.results import Results
 
 MAX_TASKS = 8
 MAX_ROWS = 40

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqtheory import registry
 from seqtheory.contracts import models, sweeps, targets
 from seqtheory.core.architecture import Architecture
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.model import Model
 from seqtheory.core.target import Signature, Target
+from seqtheory.engine import registry
 from seqtheory.numerics.arrays import Array
 
 KINDS = ("target", "architecture", "solver", "norm", "bound")

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from seqtheory import registry
 from seqtheory.contracts import models
 from seqtheory.contracts.maps import TOLERANCE, require
 from seqtheory.contracts.targets import Contract, draw
@@ -17,11 +16,11 @@ from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
 from seqtheory.core.solver import Runtime
 from seqtheory.core.target import KernelTarget, Target
-from seqtheory.engine import choose
+from seqtheory.engine import choose, registry
 from seqtheory.engine.plan import Ladder, Request, plan
 from seqtheory.engine.run import collect, run
+from seqtheory.engine.store import Store
 from seqtheory.engine.verify import verify
-from seqtheory.store import Store
 
 MAX_PROBLEMS = 4
 HORIZON = 64

@@ -14,9 +14,9 @@ from seqtheory.core.component import Positive
 from seqtheory.core.errors import InputError
 from seqtheory.core.expansion import Expansion
 from seqtheory.core.target import MAX_LAGS, Horizon, KernelTarget, Signature, Target
+from seqtheory.families.continuous.regularity import Regularity, regularity_of
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.quadrature import resolve
-from seqtheory.numerics.systems.regularity import Regularity, regularity_of
 from seqtheory.numerics.tap_norms import Interval
 
 _CELLS_AT_ONCE = 2**15

@@ -9,9 +9,9 @@ from typing import ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from seqtheory.core.errors import InputError
-from seqtheory.core.promises import broken_promises
-from seqtheory.core.regions import Cube, Region
 from seqtheory.core.target import Horizon, Signature, Target
+from seqtheory.families.static.promises import broken_promises
+from seqtheory.families.static.regions import Cube, Region
 from seqtheory.numerics.arrays import Array, Arrays
 
 Activation = Literal["threshold", "relu", "cosine"]

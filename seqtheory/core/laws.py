@@ -10,7 +10,6 @@ import pydantic
 
 from seqtheory.core.component import Component, Positive
 from seqtheory.core.errors import InputError
-from seqtheory.core.hooks import hookimpl
 from seqtheory.numerics.arrays import Array
 
 
@@ -136,8 +135,3 @@ class Sinusoids(InputLaw):
     @property
     def support(self) -> tuple[float, float]:
         return -1.0, 1.0
-
-
-@hookimpl
-def seqtheory_laws() -> list[type[InputLaw]]:
-    return [Gaussian, Uniform, Coloured, TanhGaussian, Sinusoids]

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from seqtheory import registry
 from seqtheory.core.bound import Bound
 from seqtheory.core.component import Component
 from seqtheory.core.errors import unknown
 from seqtheory.core.problem import Problem
+from seqtheory.engine import registry
 
 AUTO = "auto"
 

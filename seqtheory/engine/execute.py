@@ -13,18 +13,18 @@ from functools import cache
 
 import numpy as np
 
-from seqtheory import registry
 from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound
 from seqtheory.core.errors import BoundViolation
 from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution
+from seqtheory.engine import registry
 from seqtheory.engine.plan import Ladder
+from seqtheory.engine.results import CURVE, UNITS, best_bound, preview_name
+from seqtheory.engine.store import Record, Store
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.numerics.threads import one_blas_pool
-from seqtheory.results import CURVE, UNITS, best_bound, preview_name
-from seqtheory.store import Record, Store
 
 Outcome = tuple[Record, Arrays, Arrays]
 """A record's status and numbers, the weights, and the evidence."""

@@ -4,10 +4,9 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from seqtheory import registry
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.study import Study
-from seqtheory.engine import choose
+from seqtheory.engine import choose, registry
 from seqtheory.engine.plan import Request
 
 _KEYS = ("description", "study", "sweeps")

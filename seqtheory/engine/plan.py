@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seqtheory import registry
 from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound
 from seqtheory.core.component import Component, digest
@@ -18,8 +17,8 @@ from seqtheory.core.norm import Norm
 from seqtheory.core.problem import Effort, Problem
 from seqtheory.core.solver import Job, Runtime, Solver
 from seqtheory.core.target import MAX_LAGS, Horizon
-from seqtheory.engine import choose
-from seqtheory.store import Record
+from seqtheory.engine import choose, registry
+from seqtheory.engine.store import Record
 
 MAX_TRIALS = 1_000_000
 MAX_SEED = 2**32 - 1

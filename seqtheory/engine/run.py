@@ -11,8 +11,8 @@ from seqtheory.core.solver import Runtime
 from seqtheory.core.study import Study
 from seqtheory.engine.execute import execute
 from seqtheory.engine.plan import Ladder
-from seqtheory.results import Results
-from seqtheory.store import Store
+from seqtheory.engine.results import Results
+from seqtheory.engine.store import Store
 
 
 def runtime_for(store: Store, trainer: Mapping[str, Any] | None) -> Runtime:

@@ -7,9 +7,9 @@ from seqtheory.core.component import digest
 from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.engine.execute import require_consistent
+from seqtheory.engine.results import Results
+from seqtheory.engine.store import Record
 from seqtheory.numerics.threads import one_blas_pool
-from seqtheory.results import Results
-from seqtheory.store import Record
 
 TOLERANCE = 1e-6
 

@@ -8,7 +8,7 @@ import numpy as np
 from seqtheory.analysis.curves import Curve, brackets, families, grouped, labels
 from seqtheory.analysis.rates import rate_of
 from seqtheory.core.study import Chart, Panel, Series
-from seqtheory.results import Results
+from seqtheory.engine.results import Results
 
 MAX_PANELS = 11
 MAX_CURVES = 8

@@ -9,11 +9,11 @@ import pandas as pd
 from seqtheory.analysis.curves import Curve, Task, curves, grouped
 from seqtheory.analysis.verdicts import verdict
 from seqtheory.core.study import Chart
+from seqtheory.engine.results import Results
 from seqtheory.report import tables
 from seqtheory.report.charts import bracket_chart
 from seqtheory.report.page import Section, write_page
 from seqtheory.report.portrait import target_chart
-from seqtheory.results import Results
 
 MAX_TASKS = 12
 

@@ -6,7 +6,7 @@ from typing import Any
 from seqtheory.analysis.curves import Curve, curves, grouped
 from seqtheory.analysis.rates import rate_of
 from seqtheory.core.errors import InputError
-from seqtheory.results import Results
+from seqtheory.engine.results import Results
 
 MAX_RUNS = 100
 

@@ -19,7 +19,7 @@ from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.verdicts import TrainingGap, training_gaps
 from seqtheory.core.component import digest
 from seqtheory.core.errors import InputError, unknown
-from seqtheory.results import COLUMNS, Results
+from seqtheory.engine.results import COLUMNS, Results
 
 MODES = ("offline", "online", "none")
 LEDGER = "wandb/sent.json"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seqtheory.core.study import Chart
-from seqtheory.store import Store, to_json, write_atomically
+from seqtheory.engine.store import Store, to_json, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd

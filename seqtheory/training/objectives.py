@@ -13,11 +13,11 @@ from torch import Tensor
 
 from seqtheory.core.architecture import HasKernel
 from seqtheory.core.target import DataTarget, KernelTarget
-from seqtheory.nn.linear import convolve
 from seqtheory.numerics.arrays import Array
 from seqtheory.training.data import Batch, Windows, generator, whole
 from seqtheory.training.stack import Scales, Stack
 from seqtheory.training.task import Recipe, Task
+from seqtheory.training.tensors import convolve
 
 HINF_OVERSAMPLING = 8
 FALLBACK_LAGS = 256

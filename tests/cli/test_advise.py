@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import seqtheory as st
-from seqtheory.advice import advise
+from seqtheory.advice.advise import advise
 from seqtheory.cli.main import main
 
 

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import seqtheory as st
+from seqtheory.engine import registry
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RHO = 1 / (1 + np.arange(64)) ** 1.5
@@ -139,7 +140,7 @@ def test_a_bound_that_no_longer_applies_leaves_the_finished_trials(tmp_path, plu
     before = small(tmp_path).table
     plugins(bound_plugin(1e-7))
     assert "bound.claimed" in small(tmp_path).table
-    monkeypatch.setattr(st.registry.entries("bound")["claimed"].value, "declines", lambda *_: "was wrong here")
+    monkeypatch.setattr(registry.entries("bound")["claimed"].value, "declines", lambda *_: "was wrong here")
     pd.testing.assert_frame_equal(small(tmp_path).table, before)
 
 
@@ -149,7 +150,7 @@ def test_a_bound_that_fails_later_does_not_cost_the_finished_model(tmp_path, plu
     with pytest.raises(st.BoundViolation):
         small(tmp_path)
     assert st.load(tmp_path).table.error.isna().all()
-    st.registry.entries("bound").pop("claimed")
+    registry.entries("bound").pop("claimed")
     pd.testing.assert_frame_equal(small(tmp_path).table, before)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import seqtheory as st
+from seqtheory.engine.store import Store
 from seqtheory.solvers import Gradient
-from seqtheory.store import Store
 from seqtheory.training import checkpoint
 
 SWEEP = """

@@ -1,0 +1,144 @@
+"""Candidate models, fitted as ordinary trials on folds of a recording, and compared on held-out rows."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from seqtheory.core.architecture import Architecture, Budget
+from seqtheory.core.errors import InputError
+from seqtheory.core.problem import Effort
+from seqtheory.engine.plan import Request, plan
+from seqtheory.engine.results import Results
+from seqtheory.engine.run import run, runtime_for
+from seqtheory.engine.store import Store
+from seqtheory.families.recordings.norms import BLOCKS, residuals
+from seqtheory.families.recordings.splits import FOLDS, known_segments
+from seqtheory.families.recordings.targets import Recording
+from seqtheory.numerics.arrays import Array
+
+ENOUGH_HELD_OUT = 800
+"""Folds are added, up to four, until they hold out this many rows together."""
+
+NEGLIGIBLE = 0.02
+"""An error that is larger by this share is as good, however surely it differs."""
+
+ROUNDING = 1e-5
+REFITS, STUCK = 3, 1.25
+USUAL_REQUESTS = 14
+"""The search decides its own length, so progress is a guess from the number of ladders run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """An architecture at a budget, and its held-out errors.
+
+    `blocks` (blocks, outputs) holds RMS errors over consecutive held-out rows, in each output's standard
+    deviations. `size` counts the stored weights and the inputs that a delay line keeps.
+    """
+
+    architecture: Architecture
+    budget: Budget
+    size: int
+    blocks: Array
+
+    @property
+    def error(self) -> float:
+        """The mean over blocks and outputs. Averaged squares would let one hard block decide everything."""
+        return float(self.blocks.mean())
+
+    @property
+    def squared_error(self) -> float:
+        """The mean squared error over rows and outputs."""
+        return float(np.mean(self.blocks**2))
+
+    def beats(self, other: "Candidate") -> bool:
+        """Whether `other` is worse by more than noise.
+
+        Noise is the standard error of the paired difference, or of this error if that is less: one wild block must
+        not excuse the other model.
+        """
+        own = self.blocks.mean(axis=1)
+        spread = min(own.std(ddof=1), (other.blocks.mean(axis=1) - own).std(ddof=1))
+        return other.error - self.error > max(spread / math.sqrt(len(own)), NEGLIGIBLE * self.error, ROUNDING)
+
+
+def best(candidates: Sequence[Candidate]) -> Candidate:
+    """The candidate of least held-out error."""
+    return min(candidates, key=lambda candidate: candidate.error)
+
+
+def simplest(candidates: Sequence[Candidate]) -> Candidate:
+    """The smallest candidate within noise of the best."""
+    leader = best(candidates)
+    return min((c for c in candidates if not leader.beats(c)), key=lambda c: (c.size, c.error))
+
+
+class Contest:
+    """Runs trials into `store`, and remembers the `requests` that reproduce them. Its folds hold no test row."""
+
+    def __init__(
+        self, recording: Recording, store: Store, effort: Effort, progress: Callable[[float, str], None]
+    ) -> None:
+        self.recording, self.store, self.effort, self.progress = recording, store, effort, progress
+        held_out = sum(span.stop - span.start for span in recording.layout["validation"])
+        count = min(math.ceil(ENOUGH_HELD_OUT / held_out), FOLDS)
+        self.folds = [dataclasses.replace(recording, fold=fold) for fold in range(count)]
+        self.requests: list[Request] = []
+
+    def enter(self, architecture: Architecture, seed: int = 0, **budget: Any) -> list[Candidate]:
+        """Fit a ladder of budgets on every fold. A budget that fails or diverges on one of them drops out."""
+        results = self._run(self.folds, architecture, budget, seed)
+        ladders = plan(self.requests[-1], runtime_for(self.store, None))
+        entered = []
+        for jobs in zip(*(ladder.jobs for ladder in ladders), strict=True):
+            records = [results.record(job.key) for job in jobs]
+            if all(record["status"] == "ok" for record in records):
+                size = records[0]["parameters"] + sum(getattr(architecture, "delay", ()))
+                blocks = self._blocks(results, [job.key for job in jobs])
+                entered.append(Candidate(architecture, jobs[0].budget, size, blocks))
+        return entered
+
+    def repeated(self, candidate: Candidate) -> Candidate:
+        """The candidate with the mean errors of two seeds. Of many random fits, the best one has also been lucky."""
+        again = self.enter(candidate.architecture, seed=1, **candidate.budget)
+        blocks = np.sqrt(np.mean([own.blocks**2 for own in (candidate, *again)], axis=0))
+        return dataclasses.replace(candidate, blocks=blocks)
+
+    def refit(self, candidate: Candidate) -> Results:
+        """The candidate's one trial on the whole recording: fitted on all but the test rows, and measured on those.
+
+        A random fit that is worse on its own rows than the candidate was on unseen ones is stuck, and is drawn again.
+        """
+        known, fits = known_segments(self.recording), []
+        for seed in range(REFITS):
+            results = self._run([self.recording], candidate.architecture, candidate.budget, seed)
+            ((trial, record),) = results.records.items()
+            if record["status"] == "ok":
+                fits.append((np.mean(residuals(results.fitted(trial), known) ** 2), results))
+                if record["spec"]["seed"] is None or fits[-1][0] <= STUCK**2 * candidate.squared_error:
+                    break
+        if not fits:
+            raise InputError(f"{candidate.architecture.label} won, but its fit to all rows failed: {record['reason']}")
+        return min(fits, key=itemgetter(0))[1]
+
+    def _run(self, targets: list[Recording], architecture: Architecture, budget: Any, seed: int) -> Results:
+        done = 0.05 + 0.9 * (1 - math.exp(-((len(self.requests) / USUAL_REQUESTS) ** 2)))
+        self.progress(done, " ".join([architecture.name, *(f"{axis}={values}" for axis, values in budget.items())]))
+        self.requests.append(Request(targets, architecture, dict(budget), effort=self.effort, seeds=seed))
+        runtime = runtime_for(self.store, None)
+        return run(plan(self.requests[-1], runtime), self.store, runtime)
+
+    def _blocks(self, results: Results, trials: Sequence[str]) -> Array:
+        errors = np.concatenate(
+            [
+                residuals(results.fitted(trial), fold.segments("test")) * fold.units.y_scale
+                for trial, fold in zip(trials, self.folds, strict=True)
+            ]
+        )
+        blocks = np.array_split(errors / self.recording.units.y_scale, min(BLOCKS, len(errors)))
+        return np.sqrt([np.mean(block**2, axis=0) for block in blocks])

@@ -1,0 +1,135 @@
+"""The kind of a measured kernel's memory, by a contest of models that pay for their parameters.
+
+The contest is on the rows, not on the estimated taps, whose noise would pass for a long tail. A model's score is its
+chi-square plus log(rows) for each parameter (BIC).
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from scipy import linalg, optimize
+
+from seqtheory.families.recordings.numerics.kernel_estimate import FAINTEST_SIGNAL, KernelEstimate, OutputKernel
+from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.systems.realisation import factorise
+
+Memory = Literal["exponential", "power_law", "sparse", "unknown"]
+
+MARGINS: dict[Memory, float] = {"exponential": 4.0, "power_law": 8.0, "sparse": 4.0}
+"""The lead that decides the contest. A power law needs most: two close exponentials can resemble one."""
+
+LONGEST_FIRST: tuple[Memory, ...] = ("power_law", "exponential", "sparse")
+ENVELOPE_MARGIN = 10.0
+MOST_STATES = 8
+MOST_SPIKES = 24
+FREE_HEADS = (0, 1, 3)
+FINEST_SIGNAL = 1e7
+"""The noise is taken to be no less than gives the kernel this chi-square, past which every model is a misfit."""
+
+LEAST_SHARE = 0.1
+
+
+def memory_kind(estimate: KernelEstimate) -> Memory:
+    """The longest kind among the input-output pairs that matter; unknown if that holds for most of them.
+
+    Only a power law explains memory that outlasts the window.
+    """
+    pairs = np.argwhere(estimate.shares >= np.minimum(LEAST_SHARE, estimate.shares.max(axis=1, keepdims=True)))
+    kinds = [_Contest(estimate.outputs[j], i).winner() for j, i in pairs]
+    if 2 * kinds.count("unknown") > len(kinds):
+        return "unknown"
+    longest = next(kind for kind in LONGEST_FIRST if kind in kinds)
+    return "unknown" if estimate.cut_short and longest != "power_law" else longest
+
+
+class _Contest:
+    """One input's taps g, with the others' at their estimates: chi-square is |wanted - root g|^2 plus a constant."""
+
+    def __init__(self, output: OutputKernel, channel: int) -> None:
+        self.output, self.taps, self.delay = output, output.mean[channel], output.delays[channel]
+        own = slice(channel * len(self.taps), (channel + 1) * len(self.taps))
+        gram = output.data.gram[own, own]
+        cross = output.data.cross[own, 0] - output.data.gram[own] @ output.mean.ravel() + gram @ self.taps
+        energy = self.taps @ gram @ self.taps
+        noise = max(output.variance, energy / FINEST_SIGNAL)
+        self.signal, self.price = energy / noise, np.log(output.data.rows)
+        self.root = linalg.cholesky(gram / noise + (1e-10 * np.trace(gram) / noise + 1e-12) * np.eye(len(gram)))
+        self.wanted = linalg.solve_triangular(self.root, cross / noise, trans="T")
+        self.ages = np.arange(len(self.taps) - self.delay, dtype=float)[:, None]
+
+    def winner(self) -> Memory:
+        """The clear winner. If every model loses to the free estimate, the evidence for its envelope decides."""
+        if self.signal < FAINTEST_SIGNAL:
+            return "unknown"
+        scores: dict[Memory, float] = {
+            "exponential": self._exponential(),
+            "power_law": self._power_law(),
+            "sparse": self._sparse(),
+        }
+        first, second, _ = sorted(scores, key=scores.__getitem__)
+        free = np.sum((self.wanted - self.root @ self.taps) ** 2) + self.price * (self.output.freedom + 3)
+        if scores[first] <= free:
+            return first if scores[second] - scores[first] >= MARGINS[first] else "unknown"
+        lead = self.output.costs["power_law"] - self.output.costs["exponential"]
+        return "unknown" if abs(lead) < ENVELOPE_MARGIN else "exponential" if lead > 0 else "power_law"
+
+    def _fit(self, basis: Callable[[Array], Array], start: Array, low: Array, high: Array) -> float:
+        """The score of the best combination of the columns of basis(parameters), from the delay on."""
+        root = np.ascontiguousarray(self.root[:, self.delay :])
+
+        def misfit(parameters: Array) -> Array:
+            design = root @ basis(parameters)
+            return self.wanted - design @ np.linalg.lstsq(design, self.wanted, rcond=1e-10)[0]
+
+        start = np.clip(start, low, high)
+        found = optimize.least_squares(misfit, start, bounds=(low, high), ftol=1e-4, max_nfev=25)
+        return 2 * found.cost + self.price * (len(start) + basis(start).shape[1])
+
+    def _exponential(self) -> float:
+        """Damped modes, started from Kung's poles, until two more states bring nothing."""
+        rows = len(self.ages) // 2
+        if rows < 2:
+            return np.inf
+        _, (section, _) = factorise(self.taps[self.delay :, None, None], rows, rows, MOST_STATES)
+        scores: list[float] = []
+        for states in range(1, min(MOST_STATES, rows - 1) + 1):
+            scores.append(self._modes(np.linalg.eigvals(section.kung(states).W)))
+            if np.argmin(scores) < states - 2:
+                break
+        return min(scores)
+
+    def _modes(self, poles: Array) -> float:
+        poles = poles[poles.imag >= 0]
+        turning, angles = poles.imag > 0, np.angle(poles)
+
+        def basis(parameters: Array) -> Array:
+            angles[turning] = parameters[len(poles) :]
+            modes = np.exp(np.maximum(-np.exp(parameters[: len(poles)]) * self.ages, -50) + 1j * angles * self.ages)
+            return np.hstack([modes.real, modes.imag[:, turning]])
+
+        start = np.append(np.log(-np.log(np.clip(np.abs(poles), 1e-3, 0.999))), angles[turning])
+        sizes = len(poles), turning.sum()
+        return self._fit(basis, start, np.repeat([-9.0, 0.0], sizes), np.repeat([3.0, np.pi], sizes))
+
+    def _power_law(self) -> float:
+        """c (1 + s / s0)^-alpha, with alpha from 0.1 to 4 and s0 from 0.02 to 50, after a few free taps."""
+
+        def basis(head: int) -> Callable[[Array], Array]:
+            return lambda p: np.hstack([(1 + self.ages / np.exp(p[1])) ** -p[0], self.ages == np.arange(head)])
+
+        bounds = np.array([0.1, np.log(0.02)]), np.array([4.0, np.log(50)])
+        return min(self._fit(basis(head), np.array([1.2, 0.5]), *bounds) for head in FREE_HEADS)
+
+    def _sparse(self) -> float:
+        """Single taps, chosen greedily. Each pays for its height and for its place."""
+        columns, left = self.root.copy(), self.wanted.copy()
+        floor, scores = 1e-9 * np.sum(columns**2, axis=0), []
+        for spikes in range(1, min(MOST_SPIKES, len(left)) + 1):
+            sizes = np.sum(columns**2, axis=0) + floor
+            best = np.argmax((left @ columns) ** 2 / sizes)
+            direction = columns[:, best] / np.sqrt(sizes[best])
+            left -= direction * (direction @ left)
+            columns -= np.outer(direction, direction @ columns)
+            scores.append(left @ left + (spikes - 1) * 2 * np.log(len(left)) + spikes * self.price)
+        return float(min(scores))

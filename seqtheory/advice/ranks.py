@@ -1,0 +1,67 @@
+"""How many states or channels an estimated kernel needs: its ranks above the noise, and estimated lower bounds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqtheory.core.architecture import Architecture
+from seqtheory.core.problem import Problem
+from seqtheory.engine.choose import bounds_for
+from seqtheory.families.recordings.numerics.kernel_estimate import KernelEstimate
+from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.systems.hankel import Hankel
+from seqtheory.numerics.tensor_train import depth_for, padded, spectra
+from seqtheory.sequences.targets.measured import Kernel
+
+MOST_RANK = 64
+WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
+ROUNDING = 1e-5
+
+
+class Spectrum(NamedTuple):
+    """Descending singular values, and the largest that the estimate's own error gives."""
+
+    values: Array
+    noise: float
+
+    @property
+    def rank(self) -> int:
+        """How many values stand above the noise."""
+        return int(np.sum(self.values > max(self.noise, ROUNDING * self.values[0])))
+
+
+def _with_errors(estimate: KernelEstimate) -> list[Array]:
+    """The taps, and after them draws of their error, each (lags, outputs, inputs).
+
+    Inputs without effect are left out: the error of a constant one is the prior's, and would hide all the others.
+    """
+    errors = np.stack([output.errors for output in estimate.outputs]).transpose(1, 3, 0, 2)
+    matters = estimate.felt | ~estimate.felt.any()
+    return [taps * matters for taps in (estimate.taps, *errors)]
+
+
+def hankel_spectrum(estimate: KernelEstimate) -> Spectrum:
+    """The Hankel singular values with each input's delay taken out, since a delay of d lags would add d of them."""
+    lags, delays = len(estimate.taps), estimate.delays
+    values: list[Array] = []
+    for taps in _with_errors(estimate):
+        prompt = np.stack([padded(taps[delay:, :, i], lags) for i, delay in enumerate(delays)], axis=2)
+        side = (lags + 1) // 2
+        values.append(Hankel(prompt, side, side).svd(1 if values else MOST_RANK).values)
+    return Spectrum(values[0], float(np.max(values[1:])))
+
+
+def train_rank(estimate: KernelEstimate) -> int:
+    """The largest rank above the noise among the unfoldings: the channels that a dilated CNN needs."""
+    own, *errors = (spectra(taps, depth_for(len(taps))) for taps in _with_errors(estimate))
+    return max((Spectrum(values, max(error[k][0] for error in errors)).rank for k, values in enumerate(own)), default=0)
+
+
+def estimated_bounds(taps: Array, architecture: Architecture) -> dict[int, float]:
+    """By width, the best l2 lower bound for the estimated kernel, over its norm. For the true kernel it is no bound."""
+    problem = Problem(Kernel(taps), architecture, "l2", len(taps), "fast")
+    bounds = [bound for bound in bounds_for(problem) if bound.side == "lower"]
+    others = {axis: architecture.ladder(axis, problem.target, problem.horizon)[0] for axis in architecture.axes}
+    claims = {width: [bound.evaluate(problem, {**others, "width": width}) for bound in bounds] for width in WIDTHS}
+    size = float(np.linalg.norm(taps)) or 1.0
+    return {width: max((c.value for c in found if c), default=0.0) / size for width, found in claims.items()}

@@ -1,1 +1,0 @@
-"""From a recording to a diagnosis and a recommended model. Nothing here chooses by the test rows."""

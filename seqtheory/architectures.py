@@ -1,0 +1,5 @@
+"""`st.architectures`: every built-in architecture, by the name of its class."""
+
+from seqtheory.engine.discovery import exporter
+
+__getattr__, __dir__ = exporter("architecture")

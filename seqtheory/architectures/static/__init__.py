@@ -1,1 +1,0 @@
-"""Architectures for static functions."""

@@ -1,0 +1,5 @@
+"""`st.bounds`: every built-in bound, by the name of its class."""
+
+from seqtheory.engine.discovery import exporter
+
+__getattr__, __dir__ = exporter("bound")

@@ -1,1 +1,0 @@
-"""Theorems on static approximation."""

@@ -1,0 +1,206 @@
+"""Results: a store's records as a table, and the models behind its rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seqtheory.core.bound import Bound
+from seqtheory.core.component import Component, digest
+from seqtheory.core.errors import InputError
+from seqtheory.core.model import Model
+from seqtheory.core.problem import Problem
+from seqtheory.core.target import Signature, Units
+from seqtheory.engine import registry
+from seqtheory.engine.store import Record, Store, write_atomically
+from seqtheory.numerics.arrays import Arrays
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import torch
+
+UNITS = "units/"
+CURVE = "curve/"
+AXES = ("width", "depth", "context")
+COLUMNS = (
+    *("trial", "target", "architecture", "solver", "seed", *AXES, "parameters", "norm", "horizon", "effort"),
+    *("error", "error_kind", "error_se", "error_low", "from_below", "floor"),
+    *("lower", "upper", "lower_source", "upper_source", "status", "reason", "seconds", "method", "measure"),
+)
+_LABELLED = {"target": "target", "architecture": "architecture", "solver": "method", "norm": "measure"}
+_FLOATS = ("error", "error_se", "error_low", "floor", "lower", "upper", "seconds")
+
+
+class Results:
+    """Trials of a store. `live` holds components that are already built, by the digest of their spec."""
+
+    def __init__(self, store: Store, trials: Iterable[str] | None = None, live: Iterable[Component] = ()) -> None:
+        self.store = store
+        self.records: dict[str, Record] = {record["trial"]: record for record in store.records(trials)}
+        self._live = {digest([component.kind, component.spec]): component for component in live}
+
+    def __repr__(self) -> str:
+        return f"<Results: {len(self.records)} trials{f' in {self.store.root}' if self.store.root else ''}>"
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """The table's rows, each with only the columns that apply to it."""
+        records = sorted(self.records.values(), key=_order)
+        rows = [_row(record) for record in records]
+        for kind, column in _LABELLED.items():
+            _tell_apart(rows, column, [record["spec"][kind] for record in records])
+        return rows
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """One row a trial, as in results.csv."""
+        import pandas as pd
+
+        rows, records = self.rows, self.records.values()
+        extra = sorted({key for row in rows for key in row}.difference(COLUMNS), key=lambda key: ("." in key, key))
+        integers = {"seed", "parameters", *AXES, *(axis for record in records for axis in record["spec"]["budget"])}
+        types = dict.fromkeys(integers, "Int64") | dict.fromkeys(_FLOATS, "float64")
+        return pd.DataFrame(
+            {
+                key: pd.array(values, dtype=types[key]) if key in types else values
+                for key in [*COLUMNS, *extra]
+                for values in [[row.get(key) for row in rows]]
+            }
+        )
+
+    @property
+    def failures(self) -> list[Record]:
+        """The records whose status is `failed`."""
+        return sorted((record for record in self.records.values() if record["status"] == "failed"), key=_order)
+
+    def record(self, trial: str) -> Record:
+        """Everything stored about a trial, but for its arrays."""
+        if not isinstance(trial, str) or trial not in self.records:
+            raise InputError(f"No trial {trial!r:.80} in these results. Take one from the table's column 'trial'.")
+        return self.records[trial]
+
+    def component(self, trial: str, kind: str) -> Any:
+        """A trial's target, architecture, solver or norm, rebuilt from the store."""
+        return self._rebuild(kind, self.record(trial)["spec"][kind])
+
+    def bound(self, name: str) -> Bound:
+        """A bound that the records name, as it is today."""
+        built = (part for part in self._live.values() if isinstance(part, Bound) and part.name == name)
+        return next(built, None) or registry.make("bound", name)
+
+    def _rebuild(self, kind: str, spec: Mapping[str, Any]) -> Component:
+        key = digest([kind, spec])
+        if key not in self._live:
+            parameters = {name: self._decode(value) for name, value in spec["parameters"].items()}
+            self._live[key] = registry.make(kind, {"name": spec["name"], **parameters})
+        return self._live[key]
+
+    def _decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._decode(item) for item in value]
+        if isinstance(value, dict) and "$component" in value:
+            return self._rebuild(value["$component"], value)
+        if isinstance(value, dict) and value.keys() & {"$array", "$file"}:
+            return self.store.attachment(value)
+        return value
+
+    def problem(self, trial: str) -> Problem:
+        """The problem that a trial solved."""
+        record = self.record(trial)
+        target, architecture = self.component(trial, "target"), self.component(trial, "architecture")
+        return Problem(target, architecture, record["norm"], record["spec"]["horizon"], record["spec"]["effort"])
+
+    def fitted(self, trial: str) -> Model:
+        """A trial's model as arrays; its `predict` needs torch only where the architecture does."""
+        record = self.record(trial)
+        if record["status"] != "ok":
+            raise InputError(f"Trial {trial} has no model: it is {record['status']} ({record['reason']}).")
+        weights = dict(self.store.read_arrays(f"weights/{trial}"))
+        units = Units(*(weights.pop(UNITS + key) for key in Units._fields)) if UNITS + "x_scale" in weights else None
+        architecture = self.component(trial, "architecture")
+        return Model(architecture, record["spec"]["budget"], Signature(*record["signature"]), weights, units)
+
+    def model(self, trial: str) -> "torch.nn.Module":
+        """A trial's model as a float64 module: (batch, time, inputs) to (batch, time, outputs), from rest."""
+        return self.fitted(trial).module()
+
+    def evidence(self, trial: str, prefix: str) -> Arrays:
+        """The arrays stored with a trial whose names start with `prefix`: a bound's name and "/", or CURVE."""
+        arrays = self.store.read_arrays(f"evidence/{self.record(trial)['trial']}")
+        return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+
+    def curves(self, trial: str) -> Arrays:
+        """A trial's training curves, each (points, 2): step and value."""
+        return self.evidence(trial, CURVE)
+
+    def preview(self, trial: str) -> Arrays:
+        """The picture of a trial's target: see `Target.preview`."""
+        spec = self.record(trial)["spec"]
+        return self.store.read_arrays(preview_name(spec["target"], spec["horizon"]))
+
+    def write_csv(self, path: Path) -> None:
+        """Write the table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        table = self.table.copy()
+        for column in table.select_dtypes(exclude=["number", "bool"]):
+            table[column] = table[column].map(as_text)
+        write_atomically(path, table.to_csv(index=False).encode())
+
+
+def as_text(value: Any) -> Any:
+    """A cell that a spreadsheet shows and does not evaluate."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+
+def preview_name(target_spec: Mapping[str, Any], horizon: Any) -> str:
+    """Where the store keeps a target's preview."""
+    return f"targets/{digest([target_spec, horizon])}"
+
+
+def best_bound(bounds: Mapping[str, Any], side: str) -> tuple[float | None, str | None]:
+    """The value and source of the tightest of a record's bounds on one side."""
+    claims = [(b["value"], b["source"]) for b in bounds.values() if b["side"] == side and b["value"] is not None]
+    tightest = max if side == "lower" else min
+    return tightest(claims, key=lambda claim: claim[0], default=(None, None))
+
+
+def _order(record: Record) -> tuple[Any, ...]:
+    spec, labels = record["spec"], record["labels"]
+    names = [labels["target"], labels["architecture"], record["norm"], str(spec["horizon"]), record["solver"]]
+    return *names, labels["solver"], spec["effort"], list(spec["budget"].items()), spec["seed"] or 0, record["trial"]
+
+
+def _row(record: Record) -> dict[str, Any]:
+    spec, measured, bounds = (
+        record["spec"],
+        record["measurement"] if record["status"] == "ok" else {},
+        record.get("bounds", {}),
+    )
+    row = {**record.get("details", {}), **measured.get("details", {}), **spec["budget"]}
+    for kind in ("target", "architecture"):
+        row[f"{kind}.name"] = spec[kind]["name"]
+        row |= {f"{kind}.{k}": v for k, v in spec[kind]["parameters"].items() if not isinstance(v, dict | list)}
+    row |= {f"bound.{name}": bound["value"] for name, bound in bounds.items()}
+    row |= {column: record["labels"][kind] for kind, column in _LABELLED.items()}
+    row |= {key: record.get(key) for key in ("trial", "solver", "norm", "parameters", "status", "reason", "seconds")}
+    row |= {key: spec[key] for key in ("seed", "horizon", "effort")}
+    row |= {key: measured.get(key) for key in ("error", "floor")}
+    row |= {f"error_{key}": measured.get(key) for key in ("kind", "se", "low")}
+    row["from_below"] = measured.get("from_below", False)
+    for side in ("lower", "upper"):
+        row[side], row[f"{side}_source"] = best_bound(bounds, side)
+    return row
+
+
+def _tell_apart(rows: list[dict[str, Any]], column: str, specs: list[Any]) -> None:
+    """Where one label covers several revisions or data sets, append a hash, so that grouping never pools them."""
+    forms = [repr(spec) for spec in specs]
+    seen: dict[str, dict[str, Any]] = defaultdict(dict)
+    for row, form, spec in zip(rows, forms, specs, strict=True):
+        if "revision" in spec:
+            seen[row[column]][form] = spec
+    hashes = {label: {form: digest(spec)[:6] for form, spec in found.items()} for label, found in seen.items()}
+    shared = {label for label, found in hashes.items() if len(set(found.values())) > 1}
+    for row, form in zip(rows, forms, strict=True):
+        if row[column] in shared and form in hashes[row[column]]:
+            row[column] += f" #{hashes[row[column]][form]}"

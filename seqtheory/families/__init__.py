@@ -1,0 +1,1 @@
+"""One folder for each subject, with all that only it needs."""

@@ -1,0 +1,1 @@
+"""Linear targets and linear RNNs of continuous time."""

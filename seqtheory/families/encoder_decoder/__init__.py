@@ -1,0 +1,1 @@
+"""Recurrent encoder-decoders, and their two-time targets."""

@@ -1,0 +1,1 @@
+"""Norms and factorisations of two-time kernels."""

@@ -1,0 +1,1 @@
+"""Dilated linear CNNs, whose kernels are tensor trains."""

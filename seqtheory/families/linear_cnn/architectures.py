@@ -1,0 +1,75 @@
+"""The dilated linear CNN."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+
+from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.target import MAX_LAGS, Horizon, KernelTarget, Signature, Target
+from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.numerics.convolution import convolve
+from seqtheory.numerics.tensor_train import Train, contract, depth_for
+
+if TYPE_CHECKING:
+    import torch
+
+NEGLIGIBLE_TAIL = 1e-9
+DEPTH_FOR_HEAVY_TAILS = 16
+
+
+@runtime_checkable
+class HasTensorTrain(Protocol):
+    """The models' kernels are exactly the tensor trains of `depth` cores and bond rank at most `width`."""
+
+    def from_train(self, budget: Budget, train: Train) -> Arrays:
+        """The weights of the model whose kernel is `train`."""
+
+
+@dataclass(frozen=True)
+class LinearCNN(Architecture):
+    """`depth` layers z(t) <- A_k[0] z(t) + A_k[1] z(t - 2^k) of `width` channels; it sees 2^depth lags.
+
+    The weight `layers.k` is A_k, of shape (2, out, in). There are no biases or skip connections.
+    """
+
+    axes: ClassVar[Mapping[str, Axis]] = {
+        "width": Axis((1, 2, 3, 4, 6, 8), 512),
+        "depth": Axis((8,), depth_for(MAX_LAGS)),
+    }
+
+    def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
+        from seqtheory.families.linear_cnn.modules import LinearCNNModule
+
+        return LinearCNNModule(budget["width"], budget["depth"], signature.inputs, signature.outputs)
+
+    def ladder(self, axis: str, target: Target, horizon: Horizon) -> tuple[int, ...]:
+        """The default depth covers the horizon; over all lags, it leaves a negligible tail, or else is 16."""
+        if axis == "depth" and isinstance(horizon, int):
+            return (depth_for(horizon),)
+        if axis == "depth" and isinstance(target, KernelTarget):
+            allowed = NEGLIGIBLE_TAIL * target.tail(0, 2)[0]
+            depths = range(1, self.axes["depth"].limit + 1)
+            return (next((k for k in depths if target.tail(2**k, 2)[1] <= allowed), DEPTH_FOR_HEAVY_TAILS),)
+        return super().ladder(axis, target, horizon)
+
+    def declared(self, budget: Budget, weights: Arrays) -> Budget:
+        hidden = [weights[f"layers.{k}"].shape[2] for k in range(1, len(weights))]
+        return {"depth": len(weights)} | ({"width": max(hidden)} if hidden else {})
+
+    def window(self, budget: Budget) -> int:
+        return 2 ** budget["depth"]
+
+    def kernel(self, budget: Budget, weights: Arrays, lags: int) -> Array:
+        return contract([weights[f"layers.{k}"].transpose(1, 0, 2) for k in range(budget["depth"])], lags)
+
+    def from_train(self, budget: Budget, train: Train) -> Arrays:
+        sizes = [train[0].shape[2], *[budget["width"]] * (len(train) - 1), train[-1].shape[0]]
+        weights = {f"layers.{k}": np.zeros((2, sizes[k + 1], sizes[k])) for k in range(len(train))}
+        for layer, core in zip(weights.values(), train, strict=True):
+            layer[:, : core.shape[0], : core.shape[2]] = core.transpose(1, 0, 2)
+        return weights
+
+    def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
+        return convolve(self.kernel(budget, weights, min(x.shape[1], self.window(budget))), x)

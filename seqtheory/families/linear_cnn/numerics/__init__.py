@@ -1,0 +1,1 @@
+"""Fits and sketches of tensor trains."""

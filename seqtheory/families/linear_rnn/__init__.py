@@ -1,0 +1,1 @@
+"""Linear recurrences, dense or diagonal."""

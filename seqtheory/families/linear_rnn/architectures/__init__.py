@@ -1,0 +1,1 @@
+"""The dense linear RNN and the diagonal state-space model."""

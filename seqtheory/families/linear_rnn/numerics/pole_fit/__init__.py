@@ -1,0 +1,1 @@
+"""Refinement of a model's poles, by variable projection on a grid."""

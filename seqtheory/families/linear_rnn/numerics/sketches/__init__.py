@@ -1,0 +1,1 @@
+"""Lower bounds from Hankel sections and their sketches."""

@@ -1,0 +1,48 @@
+"""The construction of a linear RNN from a kernel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from seqtheory.core.architecture import Budget
+from seqtheory.core.errors import InputError
+from seqtheory.core.problem import Problem
+from seqtheory.core.solver import Job, Runtime, Solution, Solver
+from seqtheory.core.target import KernelTarget
+from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
+from seqtheory.families.linear_rnn.solvers.kernel_samples import KernelSamples
+from seqtheory.families.linear_rnn.solvers.width_ladder import WidthLadder, rank_for
+
+MAX_SECTION_ENTRIES = 2**26
+"""The most numbers in the singular vectors of a Hankel section: lags x channels x rank."""
+
+
+@dataclass(frozen=True)
+class HankelRealisation(Solver):
+    """Builds a linear RNN from the kernel's Hankel matrix; from effort=standard on, then minimises the norm."""
+
+    family: ClassVar[str] = "construct"
+    priority: ClassVar[int] = 30
+
+    def declines(self, problem: Problem) -> str | None:
+        if not isinstance(problem.architecture, LinearRNN):
+            return "builds only linear RNNs"
+        if not isinstance(problem.target, KernelTarget):
+            return "needs a target with a kernel"
+        return None if problem.norm in ("l1", "l2", "hinf") else "minimises l1, l2 or hinf only"
+
+    def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
+        inputs, outputs, _ = problem.target.signature
+        limit = MAX_SECTION_ENTRIES // (rank_for(budget["width"]) * max(inputs, outputs))
+        if isinstance(problem.horizon, int) and problem.horizon <= limit:
+            return
+        if (lags := problem.shared("support", lambda: KernelSamples(problem).support)) > limit:
+            raise InputError(
+                f"{problem.target.label} has {lags:,} lags that matter; at width {budget['width']} the linear RNN's "
+                f"construction takes at most {limit:,}. Give a shorter horizon or a smaller width."
+            )
+
+    def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
+        ladder = WidthLadder(problem)
+        for job in jobs:
+            yield Solution(job, ladder.weights(job.budget["width"]))

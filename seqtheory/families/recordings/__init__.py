@@ -1,0 +1,1 @@
+"""Systems known only through measured rows, and their identification."""

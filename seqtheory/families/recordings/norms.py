@@ -1,0 +1,59 @@
+"""The error on measured rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import ClassVar
+
+import numpy as np
+
+from seqtheory.core.model import Model
+from seqtheory.core.norm import Measurement, Norm
+from seqtheory.core.problem import Details, Problem
+from seqtheory.core.target import DataTarget, Segment
+from seqtheory.numerics.arrays import Array
+
+BLOCKS = 16
+
+
+def residuals(model: Model, segments: Sequence[Segment]) -> Array:
+    """Measured minus free-run output on the scored rows of standardised segments, standardised: (rows, outputs)."""
+    errors = []
+    for _, group in groupby(segments, key=lambda segment: len(segment.x)):
+        batch = list(group)
+        x = np.stack([segment.x for segment in batch])
+        predicted = model.architecture.predict(model.budget, model.signature, model.weights, x)
+        errors += [(segment.y - y)[segment.start :] for segment, y in zip(batch, predicted, strict=True)]
+    return np.concatenate(errors)
+
+
+def standard_error(values: Array) -> float:
+    """The standard error of the mean of serially correlated values, from the means of 16 consecutive blocks."""
+    means = [block.mean() for block in np.array_split(values, min(BLOCKS, len(values)))]
+    return float(np.std(means, ddof=1) / np.sqrt(len(means))) if len(means) > 1 else 0.0
+
+
+@dataclass(frozen=True)
+class RecordedL2(Norm):
+    """The free-run RMS error on a recording's test rows, in the file's units.
+
+    The model sees inputs only. With several outputs this is the RMS of the Euclidean error, and the columns `rmse.0`,
+    `rmse.1`, ... hold each output's own.
+    """
+
+    family: ClassVar[str] = "l2"
+    priority: ClassVar[int] = 40
+
+    def declines(self, problem: Problem) -> str | None:
+        return None if isinstance(problem.target, DataTarget) else "needs a recording"
+
+    def measure(self, problem: Problem, model: Model) -> Measurement:
+        assert isinstance(problem.target, DataTarget)
+        scales = model.units.y_scale if model.units else np.ones(model.signature.outputs)
+        unit = float(scales.max())
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = (residuals(model, problem.target.segments("test")) * (scales / unit)) ** 2
+            error = float(np.sqrt(squares.sum(axis=1).mean()))
+            se = standard_error(squares.sum(axis=1)) / (2 * error) if error else 0.0
+        details: Details = {f"rmse.{i}": unit * float(value) for i, value in enumerate(np.sqrt(squares.mean(axis=0)))}
+        return Measurement(unit * error, "sampled", floor=1e-12 * unit, se=unit * se, details=details)

@@ -1,0 +1,1 @@
+"""System identification, on plain arrays."""

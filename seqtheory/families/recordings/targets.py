@@ -1,0 +1,238 @@
+"""A system known only through measured inputs and outputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import pydantic
+
+from seqtheory.core.component import Count, DataFile, Natural
+from seqtheory.core.errors import InputError
+from seqtheory.core.target import DataTarget, Horizon, Segment, Signature, Split, Units
+from seqtheory.families.recordings import splits
+from seqtheory.numerics.arrays import Array, Arrays
+
+if TYPE_CHECKING:
+    from seqtheory.readers.signals import Signals
+
+PREVIEW_ROWS = 2000
+
+
+def _experiment(value: Any) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf" or not array.size or not 1 <= array.ndim <= 3:
+        raise ValueError(
+            "expected real numbers of shape (time,), (time, channels) or (batch, time, channels), "
+            f"not {array.dtype} of shape {array.shape}"
+        )
+    array = np.array(array, dtype=np.float64, order="C")
+    if not np.isfinite(array).all():
+        *batch, row = np.argwhere(~np.isfinite(array))[0, : 1 + (array.ndim == 3)]
+        raise ValueError(f"missing or infinite value in row {row}" + (f" of experiment {batch[0]}" if batch else ""))
+    array.flags.writeable = False
+    return array
+
+
+def _signal(value: Any) -> Array | tuple[Array, ...] | None:
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "__array__") and np.ndim(value[0]):
+        return tuple(map(_experiment, value))
+    return None if value is None else _experiment(value)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, int | str) else value
+
+
+def _stretch(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    start, colon, stop = value.partition(":")
+    if not colon:
+        raise ValueError("expected START:STOP")
+    return start or 0, stop or None
+
+
+Signal = Annotated[Any, pydantic.PlainValidator(_signal)]
+Columns = Annotated[tuple[int | str, ...] | None, pydantic.BeforeValidator(_listed)]
+Stretch = Annotated[tuple[Natural, Natural | None] | None, pydantic.BeforeValidator(_stretch)]
+
+
+@dataclass(frozen=True)
+class Recording(DataTarget):
+    """Measured inputs and outputs, from arrays or a file, split into training, validation and test rows.
+
+    `x` and `y` are (time,), (time, channels), (batch, time, channels), or lists of arrays, one for each experiment;
+    `inputs` and `outputs` then name their channels, as they otherwise pick a file's columns.
+    Without inputs, the input is the output itself, `ahead` rows earlier. The test set is `test_from` or `test_rows`,
+    the arrays `test_x` and `test_y`, other columns or another file; by default it is the last fifth. The first
+    `warmup` rows of a run from rest are not scored. With a `fold`, the test rows are dropped and others take their
+    place: the validation rows for fold 0, and a quarter of the training rows for each of folds 1 to 3.
+    """
+
+    x: Signal = None
+    y: Signal = None
+    path: DataFile | None = None
+    inputs: Columns = None
+    outputs: Columns = None
+    time: bool | int | str = True
+    experiment: int | str | None = None
+    sheet: int | str | None = None
+    train_rows: Stretch = None
+    validation_rows: Stretch = None
+    test_rows: Stretch = None
+    test_from: Count | None = None
+    test_x: Signal = None
+    test_y: Signal = None
+    test_path: DataFile | None = None
+    test_inputs: Columns = None
+    test_outputs: Columns = None
+    test_sheet: int | str | None = None
+    warmup: Natural | None = None
+    ahead: Count = 1
+    fold: Annotated[int, pydantic.Field(ge=0, lt=splits.FOLDS)] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.path is None) == (self.y is None) or (self.path and self.x is not None):
+            raise InputError("A recording needs either the arrays x and y, or target.path.")
+        for key in _ARRAYS_ONLY if self.path else _FILES_ONLY:
+            if getattr(self, key) is not None:
+                raise InputError(f"{key} applies to a recording {'of arrays' if self.path else 'in a file'}.")
+        if self.test_from and self.test_rows:
+            raise InputError("Give test_from or test_rows, not both.")
+        if self.ahead > 1 and not self.is_forecast:
+            raise InputError(f"ahead={self.ahead} applies to a series without inputs.")
+        _ = self.units
+
+    @cached_property
+    def sources(self) -> list["Signals"]:
+        """The data, and after them the separate test set, if there is one."""
+        from seqtheory.readers.files import read_table
+        from seqtheory.readers.signals import read_signals, signals_of_arrays
+
+        if self.path is None:
+            separate = self.test_x is not None or self.test_y is not None
+            arrays = [(self.x, self.y), (self.test_x, self.test_y)][: 1 + separate]
+            return [signals_of_arrays(x, y, self.inputs, self.outputs) for x, y in arrays]
+        table = read_table(self.path, self.sheet)
+        sources = [read_signals(table, self.inputs, self.outputs, self.time, self.experiment)]
+        if self.test_path or self.test_sheet is not None:
+            table = read_table(self.test_path or self.path, self.test_sheet)
+        elif not self.test_outputs:
+            if self.test_inputs:
+                raise InputError("test_inputs needs test_outputs too.")
+            return sources
+        columns = self.test_inputs or self.inputs, self.test_outputs or self.outputs
+        return [*sources, read_signals(table, *columns, self.time, self.experiment)]
+
+    @property
+    def is_forecast(self) -> bool:
+        """Whether the input is the output's own past."""
+        return not self.sources[0].input_names
+
+    @property
+    def output_names(self) -> list[str]:
+        """The outputs, as the file names them."""
+        return self.sources[0].output_names
+
+    @property
+    def input_names(self) -> list[str]:
+        """The inputs, as the file names them."""
+        return self.sources[0].input_names or [f"past {name}" for name in self.output_names]
+
+    @property
+    def signature(self) -> Signature:
+        return Signature(len(self.input_names), len(self.output_names))
+
+    @cached_property
+    def experiments(self) -> list[tuple[Array, Array]]:
+        """Each experiment's inputs and outputs in the file's units, those of a separate test set last."""
+        pairs = [pair for source in self.sources for pair in zip(source.x, source.y, strict=True)]
+        if len(shapes := {(x.shape[1], y.shape[1]) for x, y in pairs}) > 1:
+            raise InputError(f"The experiments differ in their numbers of (inputs, outputs): {sorted(shapes)}.")
+        return pairs
+
+    @cached_property
+    def layout(self) -> splits.Layout:
+        """The rows of each split."""
+        own, *others = ([len(y) for y in source.y] for source in self.sources)
+        spans = splits.whole(own)
+        separate = splits.whole(others[0], len(own)) if others else None
+        test_rows = (self.test_from, None) if self.test_from else self.test_rows
+        layout = splits.lay_out(
+            spans,
+            self.train_rows and splits.select(spans, self.train_rows, "train_rows"),
+            self.validation_rows and splits.select(spans, self.validation_rows, "validation_rows"),
+            splits.select(separate or spans, test_rows, "The test set") if test_rows else separate,
+        )
+        return layout if self.fold is None else splits.folded(layout, self.fold)
+
+    def rows(self, split: Split) -> list[Segment]:
+        """The segments of a split in the file's units.
+
+        A test segment is led in by all earlier inputs of its experiment, and any other by the adjoining earlier ones
+        that are not the test set's. The outputs that a fold holds out are blanked where they lead other rows in.
+        """
+        holes = self.layout["test"] if self.fold is not None else []
+        holes = [hole for hole in holes if hole.stop > splits.usual_warmup(len(self.experiments[hole.experiment][1]))]
+        reach = {(e, stop): start for e, start, stop in self.layout["train"] + self.layout["validation"] + holes}
+        segments = []
+        for experiment, start, stop in self.layout[split]:
+            first = 0 if split == "test" and self.fold is None else start
+            while (experiment, first) in reach:
+                first = reach[experiment, first]
+            x, y = (array[first:stop] for array in self.experiments[experiment])
+            if self.is_forecast:
+                x = y[np.maximum(np.arange(len(y)) - self.ahead, 0)]
+            for hole in holes if start > first else ():
+                if hole.experiment == experiment and first <= hole.start < start:
+                    y = y.copy()
+                    y[hole.start - first : hole.stop - first] = 0.0
+            warmup = splits.usual_warmup(len(y)) if self.warmup is None else self.warmup
+            unscored = max(start - first, warmup, self.ahead if self.is_forecast else 0)
+            if unscored < len(y):
+                segments.append(Segment(x, y, unscored))
+        if not segments:
+            raise InputError(f"No {split} rows are left after the warm-up. Lower warmup or ahead.")
+        return segments
+
+    def segments(self, split: Split) -> list[Segment]:
+        x_offset, x_scale, y_offset, y_scale = self.units
+        return [Segment((x - x_offset) / x_scale, (y - y_offset) / y_scale, at) for x, y, at in self.rows(split)]
+
+    @cached_property
+    def units(self) -> Units:
+        x, y = map(np.concatenate, zip(*splits.measured(self.rows("train")), strict=True))
+        return Units(*_moments(x), *_moments(y))
+
+    @cached_property
+    def _training(self) -> list[tuple[Array, Array]]:
+        return splits.measured(self.segments("train"))
+
+    def sample(self, rng: np.random.Generator, batch: int, length: int) -> tuple[Array, Array]:
+        """Standardised windows of the training rows, no longer than the longest segment. They do not start at rest."""
+        lengths = np.array([len(y) for _, y in self._training])
+        length = min(length, lengths.max())
+        windows = np.maximum(lengths - length + 1, 0)
+        chosen = rng.choice(len(windows), batch, p=windows / windows.sum())
+        cuts = [(*self._training[i], at) for i, at in zip(chosen, rng.integers(windows[chosen]), strict=True)]
+        x, y = zip(*((x[at : at + length], y[at : at + length]) for x, y, at in cuts), strict=True)
+        return np.stack(x), np.stack(y)
+
+    def preview(self, horizon: Horizon) -> Arrays:
+        x, y = splits.measured(self.rows("train"))[0]
+        return {"x": x[:PREVIEW_ROWS], "y": y[:PREVIEW_ROWS]}
+
+
+_ARRAYS_ONLY = ("test_x", "test_y")
+_FILES_ONLY = ("experiment", "sheet", "test_path", "test_inputs", "test_outputs", "test_sheet")
+
+
+def _moments(values: Array) -> tuple[Array, Array]:
+    """Each channel's mean and standard deviation; a constant channel gets the scale 1."""
+    spread = np.ptp(values, axis=0)
+    varies = spread > 0
+    spread = np.where(varies, spread, 1.0)
+    mean = np.where(varies, values.mean(axis=0), values[0])
+    return mean, np.where(varies, spread * ((values - mean) / spread).std(axis=0), 1.0)

@@ -1,0 +1,1 @@
+"""Nonlinear recurrent networks: RNN, GRU and LSTM."""

@@ -1,0 +1,1 @@
+"""Reservoir computing: fixed dynamics and a fitted readout."""

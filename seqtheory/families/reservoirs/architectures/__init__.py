@@ -1,0 +1,1 @@
+"""Echo state networks, linear reservoirs and state-affine systems."""

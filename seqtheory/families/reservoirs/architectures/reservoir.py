@@ -1,0 +1,184 @@
+"""What the reservoir families share: fixed random dynamics, a trained readout, and settings to search."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+import pydantic
+
+from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.component import Count
+from seqtheory.core.errors import InputError
+from seqtheory.core.target import Signature
+from seqtheory.families.reservoirs.numerics.features import monomial_count, monomials
+from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.numerics.blocks import slices
+
+if TYPE_CHECKING:
+    import torch
+
+    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
+
+MAX_WIDTH = 5000
+MAX_FEATURES = 10_000
+FEATURE_VALUES = 2**22
+READOUT = ("C", "d")
+
+Readout = Literal["linear", "polynomial", "neural"]
+Contraction = Annotated[float, pydantic.Field(ge=0, lt=1)]
+Settings = dict[str, float]
+
+
+class Setting(NamedTuple):
+    """The values that a search may try, in order, and the one that it starts from."""
+
+    start: float
+    values: tuple[float, ...]
+
+
+class InputScale(NamedTuple):
+    """Per channel: the inputs' mean and standard deviation, and the range that they were seen or are known to keep."""
+
+    mean: Array
+    deviation: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True)
+class Reservoir(Architecture):
+    """y(t) = C features(h(t)) + d, where the `width` states h start from `rest` and follow fixed dynamics.
+
+    The features are h (`linear`), its monomials up to `degree` (`polynomial`), or tanh(A h + a) with
+    `neurons_per_state` random neurons for each state (`neural`). A field named in `searched` is a setting: left at
+    None, it is the ridge solver's to choose.
+    """
+
+    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((8, 16, 32, 64, 128, 256), MAX_WIDTH)}
+    searched: ClassVar[Mapping[str, Setting]]
+
+    readout: Readout = "linear"
+    degree: Annotated[int, pydantic.Field(ge=1, le=32)] = 2
+    neurons_per_state: Count = 16
+
+    @abstractmethod
+    def draw(self, width: int, inputs: int, rng: np.random.Generator) -> Arrays:
+        """The random part of the dynamics, at unit scale."""
+
+    @abstractmethod
+    def tune(self, drawn: Arrays, settings: Settings, scale: InputScale) -> Arrays:
+        """The weights of the dynamics, from what `draw` gave."""
+
+    @abstractmethod
+    def dynamics(self, weights: Arrays) -> "Dynamics":
+        """The compiled state map."""
+
+    @abstractmethod
+    def module(self, weights: Arrays) -> "torch.nn.Module":
+        """The module that `dynamics` and `features` must agree with."""
+
+    def settings(self) -> dict[str, Setting]:
+        """What is left to search: a setting that the user fixed has one value."""
+        given = {key: getattr(self, key) for key in self.searched}
+        return {key: self.searched[key] if v is None else Setting(v, (v,)) for key, v in given.items()}
+
+    def feature_count(self, width: int) -> int:
+        """The number of features of `width` states."""
+        if self.readout == "polynomial":
+            return monomial_count(width, self.degree)
+        return width * self.neurons_per_state if self.readout == "neural" else width
+
+    def draw_hidden(self, width: int, rng: np.random.Generator) -> Arrays:
+        """A neural readout's hidden layer; empty for the other readouts."""
+        if self.readout != "neural":
+            return {}
+        neurons = self.feature_count(width)
+        return {"A": rng.standard_normal((neurons, width)) / width**0.5, "a": rng.uniform(-1, 1, neurons)}
+
+    def features(self, weights: Arrays, h: Array) -> Iterator[tuple[slice, Array]]:
+        """The features of states h (rows, width), a bounded block at a time, each with its rows."""
+        if self.readout == "linear":
+            yield slice(None), h
+            return
+        step = max(FEATURE_VALUES // self.feature_count(h.shape[1]), 2048)
+        for rows in slices(len(h), step):
+            neural = self.readout == "neural"
+            yield rows, np.tanh(h[rows] @ weights["A"].T + weights["a"]) if neural else monomials(h[rows], self.degree)
+
+    def check(self, budget: Budget, signature: Signature) -> None:
+        if (count := self.feature_count(budget["width"])) > MAX_FEATURES:
+            raise InputError(
+                f"{self.label} at width {budget['width']} has {count:,} features; the limit is {MAX_FEATURES:,}. "
+                "Lower the width, the degree or neurons_per_state."
+            )
+
+    def count(self, budget: Budget, weights: Arrays) -> int:
+        """The whole readout, and the other weights' non-zero entries. `rest` follows from those."""
+        sizes = (a.size if name in READOUT else np.count_nonzero(a) for name, a in weights.items() if name != "rest")
+        return int(sum(sizes))
+
+    def declared(self, budget: Budget, weights: Arrays) -> Budget:
+        return {"width": len(weights["rest"])}
+
+    def untrained(self, drawn: Arrays, settings: Settings, scale: InputScale) -> tuple[Arrays, "Dynamics"]:
+        """The weights of the dynamics with their rest state, and the compiled state map."""
+        from seqtheory.families.reservoirs.numerics.echo_state import rest_state
+
+        weights = self.tune(drawn, settings, scale)
+        dynamics = self.dynamics(weights)
+        return weights | {"rest": rest_state(dynamics, self.resting_input(dynamics, scale))}, dynamics
+
+    def resting_input(self, dynamics: "Dynamics", scale: InputScale) -> Array:
+        """The constant input that leads to `rest`: zero, as a target starts from a past of zeros."""
+        return np.zeros_like(scale.mean)
+
+    def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
+        import torch
+
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        width, ones = budget["width"], np.ones(signature.inputs)
+        settings = {key: setting.start for key, setting in self.settings().items()}
+        drawn = self.draw(width, signature.inputs, rng)
+        weights, _ = self.untrained(drawn, settings, InputScale(0 * ones, ones, -4 * ones, 4 * ones))
+        features = self.feature_count(width)
+        readout = {"C": rng.standard_normal((signature.outputs, features)) / features, "d": np.zeros(signature.outputs)}
+        return self.module(weights | self.draw_hidden(width, rng) | readout)
+
+    def restore(self, budget: Budget, signature: Signature, weights: Arrays) -> "torch.nn.Module":
+        return self.module(weights).eval()
+
+    def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
+        y = np.empty((*x.shape[:2], signature.outputs))
+        for place, states in self.dynamics(weights).blocks(x, weights["rest"]):
+            blocks = self.features(weights, states.reshape(-1, states.shape[-1]))
+            y[place] = np.concatenate([block @ weights["C"].T for _, block in blocks]).reshape(y[place].shape)
+        return y + weights["d"]
+
+    @property
+    def readout_degree(self) -> int:
+        """The degree of the monomials that the readout takes of the states."""
+        return self.degree if self.readout == "polynomial" else 1
+
+    @property
+    def has_random_neurons(self) -> bool:
+        """Whether the features are random neurons, in a number proportional to the width."""
+        return False
+
+
+@runtime_checkable
+class HasShiftRegister(Protocol):
+    """The models may be the polynomials in the last `width` inputs."""
+
+    def volterra_degree(self) -> int | None:
+        """The polynomials' degree; None if, with these parameters, the models are something else."""
+
+    def shift_register(self, width: int, inputs: int) -> Arrays:
+        """The weights, but for the readout, that make the state x(t), x(t-1), ..."""
+
+
+def standardising(U: Array, b: Array, scale: InputScale) -> Arrays:
+    """The U and b that do to an input what the given ones do to its standardised form."""
+    U = U / scale.deviation
+    return {"U": U, "b": b - U @ scale.mean}

@@ -1,0 +1,83 @@
+"""Reservoirs, step by step. The dynamics are buffers; only the readout has parameters."""
+
+import torch
+from torch import Tensor, nn
+
+from seqtheory.families.reservoirs.numerics.features import monomial_indices
+from seqtheory.numerics.arrays import Arrays
+
+_READOUT = ("A", "a", "C", "d")
+
+
+def monomials(h: Tensor, degree: int) -> Tensor:
+    """The monomials of degrees 1..degree in the last axis."""
+    factors = (torch.tensor(monomial_indices(h.shape[-1], order)) for order in range(1, degree + 1))
+    return torch.cat([h[..., indices].prod(-1) for indices in factors], -1)
+
+
+class ReservoirModule(nn.Module):
+    """y(t) = C features(h(t)) + d from h = rest. The features are tanh(A h + a) if there is an A, else monomials."""
+
+    rest: Tensor
+    A: Tensor
+    a: Tensor
+    C: Tensor
+    d: Tensor
+
+    def __init__(self, weights: Arrays, degree: int) -> None:
+        super().__init__()
+        self.degree = degree
+        for name, array in weights.items():
+            if name in _READOUT:
+                self.register_parameter(name, nn.Parameter(torch.tensor(array)))
+            else:
+                self.register_buffer(name, torch.tensor(array))
+
+    def step(self, h: Tensor, x: Tensor) -> Tensor:
+        """The next state, from h (batch, width) and x (batch, inputs)."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        states = [self.rest.expand(len(x), -1)]
+        for inputs in x.unbind(1):
+            states.append(self.step(states[-1], inputs))
+        h = torch.stack(states, 1)[:, 1:]
+        features = torch.tanh(h @ self.A.T + self.a) if hasattr(self, "A") else monomials(h, self.degree)
+        return features @ self.C.T + self.d
+
+
+class LinearReservoirModule(ReservoirModule):
+    """h(t) = W h(t-1) + U x(t) + b."""
+
+    W: Tensor
+    U: Tensor
+    b: Tensor
+
+    def step(self, h: Tensor, x: Tensor) -> Tensor:
+        return h @ self.W.T + x @ self.U.T + self.b
+
+
+class EchoStateModule(LinearReservoirModule):
+    """h(t) = (1 - leak) h(t-1) + leak tanh(W h(t-1) + U x(t) + b)."""
+
+    leak: Tensor
+
+    def step(self, h: Tensor, x: Tensor) -> Tensor:
+        return (1 - self.leak) * h + self.leak * torch.tanh(super().step(h, x))
+
+
+class StateAffineModule(ReservoirModule):
+    """h(t) = sum_k m_k(u) (P_k h(t-1) + Q_k), over the monomials of degrees 0..order in u = gain (x(t) - centre)."""
+
+    P: Tensor
+    Q: Tensor
+    centre: Tensor
+    gain: Tensor
+
+    def __init__(self, weights: Arrays, degree: int, order: int) -> None:
+        super().__init__(weights, degree)
+        self.order = order
+
+    def step(self, h: Tensor, x: Tensor) -> Tensor:
+        terms = nn.functional.pad(monomials(self.gain * (x - self.centre), self.order), (1, 0), value=1.0)
+        return torch.einsum("bk,kij,bj->bi", terms, self.P, h) + terms @ self.Q

@@ -1,0 +1,1 @@
+"""Reservoir dynamics and features, on plain arrays."""

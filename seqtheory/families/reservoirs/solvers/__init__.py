@@ -1,0 +1,1 @@
+"""Readouts, fitted by ridge regression or constructed."""

@@ -1,0 +1,90 @@
+"""The rows that a readout is fitted on: sampled from a filter, or cut from a recording."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from seqtheory.core.target import DataTarget, Filter, Horizon, Segment
+from seqtheory.families.reservoirs.architectures.reservoir import InputScale
+from seqtheory.numerics.arrays import Array
+
+LONGEST_RUN = 4096
+UNBOUNDED_RUN = 1024
+SHORT_RUN = 32
+
+
+class Batch(NamedTuple):
+    """Runs of equal length: x (batch, time, inputs) and y (batch, time, outputs), scored from step `start` on."""
+
+    x: Array
+    y: Array
+    start: int
+
+
+class Examples(NamedTuple):
+    """Training and validation runs, the inputs' scale, and an interval that holds every input there can be."""
+
+    train: Sequence[Batch]
+    validation: Sequence[Batch]
+    scale: InputScale
+    support: tuple[float, float]
+
+    def fewer(self, rows: int) -> "Examples":
+        """About `rows` of the training rows, and half as many validation rows."""
+        return self._replace(train=_first(self.train, rows), validation=_first(self.validation, rows // 2))
+
+
+def run_length(horizon: Horizon) -> int:
+    """The steps in a sampled run."""
+    return min(horizon, LONGEST_RUN) if isinstance(horizon, int) else UNBOUNDED_RUN
+
+
+def sampled(target: Filter, horizon: Horizon, rows: int, rng: np.random.Generator) -> Examples:
+    """`rows` training rows and a quarter as many for validation, from the later half of runs as long as the horizon.
+
+    Of a short run only the last step counts, since the target there differs most from one step to the next.
+    """
+    length = run_length(horizon)
+    start = length - 1 if length <= SHORT_RUN else length // 2
+    train, validation = (
+        Batch(*target.sample(rng, -(-n // (length - start)), length), start) for n in (rows, rows // 4)
+    )
+    scale, (low, high) = _scale([train]), target.law.support
+    if math.isfinite(high - low):
+        scale = scale._replace(low=np.full_like(scale.low, low), high=np.full_like(scale.high, high))
+    return Examples([train], [validation], scale, (low, high))
+
+
+def recorded(target: DataTarget) -> Examples:
+    """A recording's training and validation rows. Nothing bounds the inputs that were not recorded."""
+    train, validation = (_stacked(target.segments(split)) for split in ("train", "validation"))
+    return Examples(train, validation, _scale(train), (-math.inf, math.inf))
+
+
+def _stacked(segments: Sequence[Segment]) -> list[Batch]:
+    alike = defaultdict(list)
+    for segment in segments:
+        alike[len(segment.x), segment.start].append(segment)
+    return [Batch(np.stack([s.x for s in run]), np.stack([s.y for s in run]), run[0].start) for run in alike.values()]
+
+
+def _scale(batches: Sequence[Batch]) -> InputScale:
+    x = np.concatenate([batch.x.reshape(-1, batch.x.shape[-1]) for batch in batches])
+    low, high = x.min(axis=0), x.max(axis=0)
+    varies = high > low
+    span = np.where(varies, high - low, 1.0)
+    return InputScale(x.mean(axis=0), np.where(varies, span * (x / span).std(axis=0), 1.0), low, high)
+
+
+def _first(batches: Sequence[Batch], rows: int) -> list[Batch]:
+    kept = []
+    for x, y, start in batches:
+        if rows > 0:
+            steps = min(x.shape[1] - start, rows)
+            runs = min(len(x), -(-rows // steps))
+            kept.append(Batch(x[:runs, : start + steps], y[:runs, : start + steps], start))
+            rows -= runs * steps
+    return kept

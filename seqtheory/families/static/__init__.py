@@ -1,0 +1,1 @@
+"""Functions of a vector, and the networks and series that approximate them."""

@@ -1,0 +1,91 @@
+"""Polynomials and trigonometric polynomials of one input."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.errors import InputError
+from seqtheory.core.target import Signature
+from seqtheory.families.static.numerics.bases import Chebyshev, Fourier
+from seqtheory.families.static.regions import Cube
+from seqtheory.numerics.arrays import Array, Arrays
+
+if TYPE_CHECKING:
+    import torch
+
+
+@dataclass(frozen=True)
+class Expansion(Architecture):
+    """A linear combination of the basis functions of degree below `width`."""
+
+    domains: ClassVar[tuple[str, ...]] = ("static",)
+    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((2, 4, 8, 16, 32, 64), 1024)}
+
+    def check(self, budget: Budget, signature: Signature) -> None:
+        if signature.inputs != 1:
+            raise InputError(f"The architecture {self.name} takes one input, and the target has {signature.inputs}.")
+
+    def count(self, budget: Budget, weights: Arrays) -> int:
+        return weights["coefficients"].size
+
+
+@dataclass(frozen=True)
+class TrigonometricPolynomial(Expansion):
+    """A function of one input, of period 2 pi: sines and cosines of the frequencies below `width`."""
+
+    def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
+        from seqtheory.families.static.modules import FourierModule
+
+        return FourierModule(budget["width"])
+
+    def declared(self, budget: Budget, weights: Arrays) -> Budget:
+        return {"width": (len(weights["coefficients"]) + 1) // 2}
+
+    def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
+        return Fourier().evaluate(weights["coefficients"], x)
+
+    def basis(self, interval: Cube) -> Fourier:
+        return Fourier(interval.low)
+
+    def from_coefficients(self, coefficients: Array, interval: Cube) -> Arrays:
+        return {"coefficients": coefficients}
+
+    def curvature(self, weights: Arrays, interval: Cube) -> float:
+        sizes = np.abs(Fourier().amplitudes(weights["coefficients"]))
+        return float(sizes @ (np.arange(len(sizes)) * interval.side) ** 2)
+
+
+@dataclass(frozen=True)
+class Polynomial(Expansion):
+    """A function of one input: a polynomial of degree below `width`, in the Chebyshev basis."""
+
+    def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
+        from seqtheory.families.static.modules import ChebyshevModule
+
+        return ChebyshevModule(budget["width"])
+
+    def declared(self, budget: Budget, weights: Arrays) -> Budget:
+        return {"width": len(weights["coefficients"])}
+
+    def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
+        return Chebyshev(*weights["interval"]).evaluate(weights["coefficients"], x)
+
+    def basis(self, interval: Cube) -> Chebyshev:
+        return Chebyshev(interval.low, interval.high)
+
+    def from_coefficients(self, coefficients: Array, interval: Cube) -> Arrays:
+        return {"coefficients": coefficients, "interval": np.array([interval.low, interval.high], dtype=np.float64)}
+
+    def moved(self, weights: Arrays, cube: Cube) -> Arrays:
+        return self.from_coefficients(weights["coefficients"], cube)
+
+    def curvature(self, weights: Arrays, interval: Cube) -> float:
+        """|T_k(t)| <= T_k(r) wherever |t| <= r and 1 <= r, term by term in the second derivative."""
+        own = Chebyshev(*weights["interval"])
+        reach = np.abs(own.standardise(np.array([interval.low, interval.high]))).max(initial=1.0)
+        second = chebyshev.chebder(weights["coefficients"], 2, scl=2 * interval.side / (own.high - own.low))
+        return float(chebyshev.chebval(reach, np.abs(second)))

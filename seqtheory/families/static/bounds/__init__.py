@@ -1,0 +1,1 @@
+"""The classical theorems of static approximation."""

@@ -1,0 +1,1 @@
+"""The errors of a model of a static function."""

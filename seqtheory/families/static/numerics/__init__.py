@@ -1,0 +1,1 @@
+"""Layers, pieces, knots and bases, as plain arrays."""

@@ -1,0 +1,1 @@
+"""The constructions behind those theorems."""

@@ -1,0 +1,1 @@
+"""Nonlinear temporal convolutional networks."""

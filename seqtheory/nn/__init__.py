@@ -1,1 +1,0 @@
-"""Torch modules: each model's forward pass."""

@@ -1,1 +1,0 @@
-"""Errors against static functions."""

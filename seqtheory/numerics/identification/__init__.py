@@ -1,1 +1,0 @@
-"""Kernels and state-space models from measured rows."""

@@ -1,1 +1,0 @@
-"""Move the poles of a state-space model until its kernel fits a given one."""

@@ -1,1 +1,0 @@
-"""Reservoirs: state maps, their runs, their guarantees and their readouts."""

@@ -1,1 +1,0 @@
-"""Lower bounds on the distance from a Hankel matrix to those of low rank."""

@@ -1,1 +1,0 @@
-"""Algorithms for functions of a vector: networks as arrays, their affine pieces, enclosures and minimax fits."""

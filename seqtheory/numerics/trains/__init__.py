@@ -1,1 +1,0 @@
-"""Tensor trains: the kernels of linear dilated CNNs."""

@@ -1,1 +1,0 @@
-"""Kernels of two times: their norms, and their fit by encoder-decoders."""

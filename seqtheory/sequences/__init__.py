@@ -1,0 +1,1 @@
+"""Kernel and filter targets, their norms, and the bounds that any architecture can get."""

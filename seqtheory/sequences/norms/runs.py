@@ -1,0 +1,114 @@
+"""Test runs of a filter: fresh inputs that no solver sees, and how long a run is."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from seqtheory.core.model import Model
+from seqtheory.core.problem import Problem
+from seqtheory.core.target import MAX_LAGS, Filter, KernelTarget
+from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.ascent import lengths
+from seqtheory.numerics.tap_norms import tap_norm
+from seqtheory.sequences.norms.difference import window_of
+from seqtheory.sequences.reach import LONGEST_RUN, SHORTEST_RUN, reach
+
+TEST_ENTROPY = 0x7E57_DA7A_5EC7_4E02_9B1D_C3A5_F086_21D7
+"""Wider than any seed that a solver is given, so that no solver's stream is the test stream."""
+
+MAX_RUN = 2**16
+BATCH_STEPS = 2**15
+TAIL_TOLERANCE = 1e-3
+
+
+class Runs(NamedTuple):
+    """A batch of runs from rest, and the same batch again with only the last `last + 1` inputs of each, moved up.
+
+    Step `last[i]` of a short run thus ends on the same inputs as the last step of run i, with a shorter past.
+    """
+
+    x: Array
+    y: Array
+    short_x: Array
+    short_y: Array
+    last: Array
+
+
+def held_out(*key: int) -> np.random.Generator:
+    """The generator of the test data named by `key`."""
+    return np.random.default_rng(np.random.SeedSequence(TEST_ENTROPY, spawn_key=key))
+
+
+def not_runnable(problem: Problem) -> str | None:
+    """Why the problem's error cannot be measured on runs from rest; None if it can."""
+    if not isinstance(problem.target, Filter):
+        return "needs a filter that can be run on fresh inputs"
+    if problem.horizon == "all":
+        return None if isinstance(problem.target, KernelTarget) else "needs a finite horizon"
+    if not isinstance(problem.horizon, int) or problem.horizon > MAX_RUN:
+        return f"needs a horizon of at most {MAX_RUN:,} lags"
+    return None
+
+
+def runs(problem: Problem, length: int, index: int) -> Runs:
+    """Batch number `index` of the test runs of `length` steps. The short runs end evenly over the later half."""
+
+    def draw() -> Runs:
+        target, rng = problem.target, held_out(length, index)
+        assert isinstance(target, Filter)
+        batch = max(4, BATCH_STEPS // length)
+        x, y = target.sample(rng, batch, length)
+        last = length // 2 + ((np.arange(batch) + rng.random()) / batch * (length - length // 2)).astype(int)
+        short_x = x[np.arange(batch)[:, None], (np.arange(length) - last[:, None] - 1) % length]
+        short_y = target.respond(short_x)
+        if problem.horizon == "all":
+            older = _older_inputs(problem, length, rng, y.shape)
+            y, short_y = y + older, short_y + older[:, -1:]
+        return Runs(x, y, short_x, short_y, last)
+
+    return problem.shared(("test runs", length, index), draw)
+
+
+def _older_inputs(problem: Problem, length: int, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """What the inputs before a run add to a linear target's output: independent Gaussian noise, of the tail's size."""
+    target = problem.target
+    assert isinstance(target, KernelTarget)
+    size = problem.shared(("tail", length), lambda: _tail(target, length))
+    return size / np.sqrt(shape[-1]) * rng.standard_normal(shape)
+
+
+def _tail(target: KernelTarget, start: int) -> float:
+    """The kernel's l2 norm from `start` on. A proven tail may be loose, so taps are summed until the rest is known."""
+    summed, stop = 0.0, start
+    while True:
+        under, over = (math.hypot(summed, rest) for rest in target.tail(stop, 2))
+        if over <= (1 + TAIL_TOLERANCE) * under or stop * math.prod(target.signature[:2]) >= MAX_LAGS:
+            return over
+        summed, stop = math.hypot(summed, tap_norm(target.at(np.arange(stop, 2 * stop)), 2)), 2 * stop
+
+
+def run_length(problem: Problem, model: Model) -> int:
+    """The horizon; for all lags, a length that holds the memory of the model, within a limit.
+
+    A model that is not time-invariant has no steady state, and reads the last 256 inputs.
+    """
+    if isinstance(problem.horizon, int):
+        return problem.horizon
+    assert isinstance(problem.target, KernelTarget)
+    architecture = model.architecture
+    if not (architecture.is_time_invariant and architecture.is_causal):
+        return SHORTEST_RUN
+    length = reach(problem.target)
+    if window := window_of(model):
+        return min(max(length, window), MAX_RUN)
+    while length < LONGEST_RUN and _remembers(model, runs(problem, length, 0)):
+        length *= 2
+    return length
+
+
+def _remembers(model: Model, batch: Runs) -> bool:
+    """Whether the older half of a run moves the model's last output by more than 5% of its error."""
+    x, y = batch.x[:16], batch.y[:16, -1]
+    whole, recent = model.predict(x)[:, -1], model.predict(x[:, x.shape[1] // 2 :])[:, -1]
+    return bool(lengths((whole - recent).ravel()) > 0.05 * lengths((whole - y).ravel()))

@@ -1,0 +1,132 @@
+"""Errors of any model of a filter, from fresh inputs drawn from the target's law.
+
+On the horizon T, target and model start from rest, read T inputs, and are compared at the last step. That output
+depends on lags 0..T-1 and on no later input, whether or not the model is causal.
+"""
+
+from abc import ABC
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+import numpy as np
+import pydantic
+
+from seqtheory.core.component import Count, Fraction
+from seqtheory.core.model import Model
+from seqtheory.core.norm import Measurement, Norm
+from seqtheory.core.problem import Details, Problem
+from seqtheory.core.target import KernelTarget
+from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.ascent import lengths
+from seqtheory.numerics.estimates import Estimate, power_mean
+from seqtheory.sequences.norms.runs import Runs, not_runnable, run_length, runs
+
+FEWEST_RUNS = 128
+ROUNDING = 1e-12
+ROUGH = 0.1
+"""A mean of error^p that is less certain than this rests on a few large errors, and so does its standard error."""
+
+ROUGH_STEPS = 8
+
+
+@dataclass(frozen=True)
+class SampledMean(Norm, ABC):
+    """Draws runs until the standard error is below `precision` times the error, or `steps` inputs are used.
+
+    An estimate that is still rough by then may use eight times as many.
+    """
+
+    priority: ClassVar[int] = 10
+    precision: Fraction = 0.01
+    steps: Count = 2**18
+
+    def declines(self, problem: Problem) -> str | None:
+        return not_runnable(problem)
+
+    def _measure(self, problem: Problem, model: Model, p: float) -> Measurement:
+        length = run_length(problem, model)
+        batches: list[Runs] = []
+        errors: list[tuple[Array, Array | None]] = []
+        while True:
+            batches.append(batch := runs(problem, length, len(batches)))
+            short = batch.short_y - model.predict(batch.short_x) if model.architecture.is_causal else None
+            errors.append(_sizes(batch, batch.y - model.predict(batch.x), short))
+            count = len(batches) * len(batch.x)
+            if count >= FEWEST_RUNS:
+                error = _estimate(errors, p)
+                is_rough = p * error.se > ROUGH * error.value
+                allowed = self.steps * (ROUGH_STEPS if is_rough else 1)
+                if not error.se > self.precision * error.value or count * length >= allowed:
+                    break
+        rms, details = describe(batches)
+        return Measurement(error.value, "sampled", ROUNDING * rms, se=error.se, details=details)
+
+
+def _sizes(batch: Runs, whole: Array, short: Array | None) -> tuple[Array, Array | None]:
+    """The Euclidean sizes of a signal over the later half of each run, and at the end of each short run."""
+    paired = None if short is None else lengths(short[np.arange(len(short)), batch.last])
+    return lengths(whole[:, whole.shape[1] // 2 :]), paired
+
+
+def _estimate(parts: Sequence[tuple[Array, Array | None]], p: float) -> Estimate:
+    sizes, paired = zip(*parts, strict=True)
+    return power_mean(np.concatenate(sizes), p, None if paired[0] is None else np.concatenate(paired))
+
+
+def describe(batches: Sequence[Runs]) -> tuple[float, Details]:
+    """The target's RMS on these runs, and the columns that make an error relative."""
+    length = batches[0].y.shape[1]
+    mean = np.mean([batch.y[:, length // 2 :].mean(axis=(0, 1)) for batch in batches], axis=0)
+    rms, std = (_estimate([_sizes(b, b.y - level, b.short_y - level) for b in batches], 2).value for level in (0, mean))
+    return rms, {"target_rms": rms, "target_std": std, "run_length": length}
+
+
+@dataclass(frozen=True)
+class SampledL2(SampledMean):
+    """The RMS output error under the target's input law, with a standard error."""
+
+    family: ClassVar[str] = "l2"
+
+    def measure(self, problem: Problem, model: Model) -> Measurement:
+        return self._measure(problem, model, 2)
+
+
+@dataclass(frozen=True)
+class SampledLp(SampledMean):
+    """(E |error|^p)^(1/p) under the target's input law, with a standard error."""
+
+    family: ClassVar[str] = "lp"
+    p: Annotated[float, pydantic.Field(ge=1, le=16)] = 4.0
+
+    def declines(self, problem: Problem) -> str | None:
+        if problem.horizon == "all" and problem.target.signature.outputs > 1:
+            return "needs a finite horizon where there are several outputs"
+        return super().declines(problem)
+
+    def measure(self, problem: Problem, model: Model) -> Measurement:
+        return self._measure(problem, model, self.p)
+
+
+@dataclass(frozen=True)
+class SampledSup(Norm):
+    """The largest output error over `runs` draws from the target's law: an estimate from below."""
+
+    family: ClassVar[str] = "sup"
+    priority: ClassVar[int] = 10
+    runs: Annotated[int, pydantic.Field(ge=1, le=2**20)] = 1024
+
+    def declines(self, problem: Problem) -> str | None:
+        if isinstance(problem.target, KernelTarget):
+            return "is infinite on a linear target, whose worst error over bounded inputs is norm=l1"
+        return not_runnable(problem)
+
+    def measure(self, problem: Problem, model: Model) -> Measurement:
+        length = run_length(problem, model)
+        size = len(runs(problem, length, 0).x)
+        batches = [runs(problem, length, index) for index in range(-(-self.runs // size))]
+        errors = np.concatenate([lengths(batch.y[:, -1] - model.predict(batch.x)[:, -1]) for batch in batches])
+        rms, details = describe(batches)
+        return Measurement(
+            float(errors[: self.runs].max()), "sampled", ROUNDING * rms, from_below=True, details=details
+        )

@@ -1,0 +1,1 @@
+"""Algorithms behind the sequence targets and their norms."""

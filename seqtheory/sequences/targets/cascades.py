@@ -1,0 +1,82 @@
+"""A linear filter in series with a pointwise nonlinearity."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+
+from seqtheory.core.laws import InputLaw, Uniform
+from seqtheory.core.target import Filter, Horizon, KernelTarget, Signature
+from seqtheory.numerics.arrays import Array
+from seqtheory.sequences.reach import reach
+from seqtheory.sequences.targets.kernels import Exponential
+from seqtheory.sequences.volterra import amplified
+
+NONLINEARITIES: dict[str, Callable[[Array], Array]] = {
+    "identity": lambda u: u,
+    "tanh": np.tanh,
+    "square": np.square,
+    "cube": lambda u: u * u * u,
+    "relu": lambda u: np.maximum(u, 0.0),
+}
+POWERS = {"identity": 1, "square": 2, "cube": 3}
+
+
+@dataclass(frozen=True)
+class Cascade(Filter):
+    """The kernel target `linear` and a nonlinearity f with f(0) = 0, applied to each channel."""
+
+    linear: KernelTarget = Exponential(0.8)
+    nonlinearity: Literal["identity", "tanh", "square", "cube", "relu"] = "tanh"
+    law: InputLaw = Uniform()
+
+    @property
+    def signature(self) -> Signature:
+        return self.linear.signature
+
+    def horizon(self, requested: Horizon, norm: str) -> Horizon:
+        lags = self.linear.horizon(requested and super().horizon(requested, norm), "l2")
+        return reach(self.linear) if lags == "all" else lags
+
+    def volterra_order(self) -> int | None:
+        return POWERS.get(self.nonlinearity) if self.signature == Signature(1, 1) else None
+
+    def _factor(self, order: int, lags: int) -> Array:
+        """The kernel of `linear` at the one order that the series has, and zeros at the others."""
+        return self.linear.taps(lags)[:, 0, 0] * (order == self.volterra_order())
+
+
+@dataclass(frozen=True)
+class Wiener(Cascade):
+    """y = f(rho * x): a kernel target, then a pointwise nonlinearity."""
+
+    def respond(self, x: Array) -> Array:
+        return NONLINEARITIES[self.nonlinearity](self.linear.respond(x))
+
+    def volterra_kernel(self, order: int, lags: int) -> Array:
+        return reduce(np.multiply.outer, [self._factor(order, lags)] * order) if order else np.zeros(())
+
+    def volterra_mass(self, order: int, lags: int, amplitude: float) -> Array:
+        size = amplitude * np.abs(self._factor(order, lags))
+        through = np.cumsum(size)
+        before = np.append(0.0, through[:-1])
+        return size * sum(through**k * before ** (order - 1 - k) for k in range(order))
+
+
+@dataclass(frozen=True)
+class Hammerstein(Cascade):
+    """y = rho * f(x): a pointwise nonlinearity, then a kernel target."""
+
+    def respond(self, x: Array) -> Array:
+        return self.linear.respond(NONLINEARITIES[self.nonlinearity](x))
+
+    def volterra_kernel(self, order: int, lags: int) -> Array:
+        kernel = np.zeros((lags,) * order)
+        if order:
+            kernel[np.diag_indices(lags, order)] = self._factor(order, lags)
+        return kernel
+
+    def volterra_mass(self, order: int, lags: int, amplitude: float) -> Array:
+        return amplified(np.abs(self._factor(order, lags)), amplitude, order)

@@ -1,0 +1,90 @@
+"""Kernels given as numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from seqtheory.core.component import DataFile, RealArray
+from seqtheory.core.errors import InputError
+from seqtheory.core.target import Horizon
+from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.sequences.targets.finite import Channels, TabulatedKernel, check_size
+
+if TYPE_CHECKING:
+    from seqtheory.readers.kernel import Response
+
+Columns = Annotated[
+    Annotated[tuple[int | str, ...], Field(min_length=1)] | None,
+    BeforeValidator(lambda value: [value] if isinstance(value, int | str) else value),
+]
+
+
+@dataclass(frozen=True)
+class Kernel(TabulatedKernel):
+    """A kernel given as an array, (lags,) or (lags, outputs, inputs). Later lags are unknown, unless `zero_tail`."""
+
+    rho: RealArray
+    zero_tail: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rho.ndim not in (1, 3) or not self.rho.size:
+            raise InputError(
+                f"target {self.name}: rho has shape {self.rho.shape}; expected (lags,) or (lags, outputs, inputs), "
+                "none of them 0."
+            )
+        check_size(f"target {self.name}", *self.table.shape)
+
+    @cached_property
+    def table(self) -> Array:
+        return self.rho[:, None, None] if self.rho.ndim == 1 else self.rho
+
+    @property
+    def known_lags(self) -> int | None:
+        return None if self.zero_tail else len(self.table)
+
+
+@dataclass(frozen=True)
+class KernelFile(TabulatedKernel):
+    """An impulse response in a file: wav, npy, npz, mat, xlsx or delimited text, with one row for each lag.
+
+    Each column is an output. With several `inputs`, the columns run through the inputs of output 0, then of output 1.
+    `columns` chooses them by name or number; by default all are read but those that count time. A stored array of
+    three axes is (lags, outputs, inputs). Later lags are unknown, unless `zero_tail`.
+    """
+
+    path: DataFile
+    columns: Columns = None
+    inputs: Channels | None = None
+    sheet: int | str | None = None
+    zero_tail: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_size(self.path.name, *self.table.shape)
+
+    @cached_property
+    def response(self) -> "Response":
+        """What the file holds."""
+        from seqtheory.readers.kernel import read_kernel
+
+        return read_kernel(self.path, self.columns, self.sheet)
+
+    @cached_property
+    def table(self) -> Array:
+        taps = self.response.taps
+        if taps.ndim == 3 and self.inputs not in (None, taps.shape[2]):
+            raise InputError(f"inputs={self.inputs}: the array in {self.path.name} has {taps.shape[2]} inputs.")
+        if taps.ndim == 2 and taps.shape[1] % (self.inputs or 1):
+            raise InputError(f"inputs={self.inputs} does not divide the {taps.shape[1]} channels of {self.path.name}.")
+        return np.ascontiguousarray(taps if taps.ndim == 3 else taps.reshape(len(taps), -1, self.inputs or 1))
+
+    @property
+    def known_lags(self) -> int | None:
+        return None if self.zero_tail else len(self.table)
+
+    def preview(self, horizon: Horizon) -> Arrays:
+        return super().preview(horizon) | ({"dt": np.array(self.response.dt)} if self.response.dt else {})

@@ -1,1 +1,0 @@
-"""The construction of linear RNNs."""

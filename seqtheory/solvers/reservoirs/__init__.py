@@ -1,1 +1,0 @@
-"""Solvers for reservoirs: a ridge readout on drawn dynamics, and the Volterra construction."""

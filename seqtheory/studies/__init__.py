@@ -1,1 +1,0 @@
-"""The charts of named experiments."""

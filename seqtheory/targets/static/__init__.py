@@ -1,1 +1,0 @@
-"""Static targets: functions of a vector."""

@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+
+import seqtheory as st
+from seqtheory.analysis.perturbation import crossing, perturbation_curve
+from seqtheory.families.linear_rnn.studies import memory_length
+
+T = st.targets
+
+
+def charts(name, out, steps, **overrides):
+    results = st.experiment(name, out=out, solver={"name": "auto", "steps": steps}, seeds=[0], **overrides)
+    assert (results.table.query("architecture != 'ssm' or solver != 'construct'").status == "ok").all()
+    return results, [st.Chart.from_json(c) for c in json.loads((out / f"studies/{name}.json").read_text())["charts"]]
+
+
+def test_memory_length_is_what_truncation_needs():
+    assert memory_length(T.Exponential(0.5).taps(100), 0.1) == 4
+    assert memory_length(T.Delay(7).taps(100), 0.1) == 8
+
+
+def test_curse_of_memory_brackets_the_width(tmp_path):
+    targets = [T.PowerLaw(2.0), T.PowerLaw(0.8)]
+    _, (chart,) = charts("curse_of_memory", tmp_path, 2, target=targets, budget={"width": [1, 2, 3, 4]}, horizon=256)
+    proven, constructed, trained = chart.panels[0].series
+    assert proven.y == constructed.y == [2, 4]
+    assert trained.y == []
+    assert "gradient -, -" in chart.caption
+
+
+def test_stable_approximation_draws_both_protocols(tmp_path):
+    architectures = ["ssm", "linear_rnn"]
+    options = {"target": T.PowerLaw(), "architecture": architectures, "budget": {"width": [1, 2]}, "horizon": 64}
+    _, (memory, poles, *perturbed) = charts("stable_approximation", tmp_path, 3, **options)
+    target = memory.panels[0].series[0]
+    np.testing.assert_allclose(target.y, np.array(target.x) ** -1.5, rtol=1e-8)
+    assert [panel.title for panel in poles.panels] == ["exp poles", "linear_rnn", "linear_rnn, constructed"]
+    curves = [series.y for chart in perturbed for panel in chart.panels for series in panel.series]
+    assert len(curves) == 12 and all(curve == sorted(curve) for curve in curves)
+
+
+def test_a_directed_move_of_a_direct_pole_has_the_closed_form():
+    problem = st.Problem(T.Exponential(np.exp(-0.1)), st.architectures.SSM("direct"), "l2", "all")
+    model = problem.model({"width": 1}, {"w": np.array([-0.1]), "U": np.ones((1, 1)), "C": np.ones((1, 1))})
+    betas, s = np.array([0.01, 0.05, 0.2]), np.arange(2000)
+
+    def error(moved):
+        return st.norms.KernelL2().measure(problem, moved).error
+
+    expected = [np.linalg.norm(np.exp((beta - 0.1) * s) - np.exp(-0.1 * s)) for beta in betas[:2]]
+    curve = perturbation_curve(model, error, "directed", betas)
+    np.testing.assert_allclose(curve, [*expected, np.inf], rtol=1e-6)
+    assert crossing(np.ones(3), curve, betas) == 0.05
+
+
+def test_architecture_matrix_has_a_row_for_each_architecture_at_equal_size(tmp_path):
+    results, (errors, _) = charts("architecture_matrix", tmp_path, 1, target=T.Delay(3), horizon=16, effort="fast")
+    assert results.table.parameters.between(250, 350).all()
+    (heatmap,) = errors.panels
+    cells = {row.rpartition(" (")[0]: value for row, (value,) in zip(heatmap.rows, heatmap.values, strict=True)}
+    assert len(cells) == 11
+    assert cells["linear_cnn"] == cells["linear_rnn"] == 1e-4
+    assert cells["lstm"] == pytest.approx(1, abs=0.2)
+
+
+def test_temporal_rank_tells_low_from_full_rank(tmp_path):
+    _, (chart,) = charts("temporal_rank", tmp_path, 1, budget={"context": [4]})
+    built = {p.title: s.y[0] for p in chart.panels for s in p.series if s.label.endswith("construct")}
+    assert built["copying(steps=16)"] == pytest.approx(np.sqrt(12 / 16))
+    assert min(built.values()) == pytest.approx(np.exp(-4), rel=1e-6)
