@@ -108,7 +108,7 @@ _DRIFT = "Drift: a slow change that the inputs do not explain makes {:.0%} of th
 def _check(recording: Recording, rows: int) -> None:
     if rows < FEWEST_ROWS:
         raise InputError(f"Too few rows: {rows} are left beside the test set, and advice needs {FEWEST_ROWS}.")
-    if max(recording.signature[:2]) > MOST_CHANNELS:
+    if max(recording.signature.channels) > MOST_CHANNELS:
         raise InputError(f"Advice takes at most {MOST_CHANNELS} inputs and as many outputs. Time is the first axis.")
     spreads = np.ptp(np.concatenate([y for _, y, _ in known_segments(recording)]), axis=0)
     for j in np.flatnonzero(spreads == 0):

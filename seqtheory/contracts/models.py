@@ -68,7 +68,7 @@ def _from_rest(model: Model, x: Array) -> None:
 
 
 def _shapes(model: Model, x: Array) -> None:
-    y, (_, outputs, steps) = _forward(model, x), model.signature
+    y, outputs, steps = _forward(model, x), model.signature.outputs, model.signature.output_steps
     expected = (len(x), steps, outputs) if steps else (*x.shape[:-1], outputs)
     require(y.shape == expected, f"an input of shape {x.shape} gives {y.shape}, not {expected}")
     require(y.dtype == np.float64 and np.isfinite(y).all(), f"the output is not finite float64 ({y.dtype})")

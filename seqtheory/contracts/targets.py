@@ -38,7 +38,7 @@ def contracts(target: Target) -> Iterator[Contract]:
 
 def _shapes(target: Target) -> None:
     x, y = draw(target)
-    inputs, outputs, _ = target.signature
+    inputs, outputs = target.signature.channels
     fits = (len(x), x.shape[-1], len(y), y.shape[-1]) == (3, inputs, 3, outputs)
     require(fits, f"a batch of 3 with {inputs} inputs and {outputs} outputs has the shapes {x.shape} and {y.shape}")
     require(np.isfinite(x).all() and np.isfinite(y).all(), "a sample is not finite")

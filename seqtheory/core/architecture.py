@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from seqtheory.core.capability import Capability
 from seqtheory.core.component import Component
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
@@ -84,28 +85,29 @@ class Architecture(Component, ABC):
             return self.restore(budget, signature, weights)(torch.tensor(x)).numpy()
 
 
-@runtime_checkable
-class HasKernel(Protocol):
+class HasKernel(Capability):
     """Every model of the architecture is a convolution."""
 
+    @abstractmethod
     def kernel(self, budget: Budget, weights: Arrays, lags: int) -> Array:
         """The model's kernel on lags 0..lags-1: (lags, outputs, inputs)."""
 
 
-@runtime_checkable
-class HasStateSpace(Protocol):
+class HasStateSpace(Capability):
     """Every model has the kernel C W^s U, with `states(budget)` real states."""
 
+    @abstractmethod
     def states(self, budget: Budget) -> int:
         """The size of W."""
 
+    @abstractmethod
     def state_space(self, budget: Budget, weights: Arrays) -> tuple[Array, Array, Array]:
         """W (states, states), U (states, inputs) and C (outputs, states)."""
 
 
-@runtime_checkable
-class HasWindow(Protocol):
+class HasWindow(Capability):
     """A model may see only a window of recent inputs."""
 
+    @abstractmethod
     def window(self, budget: Budget) -> int | None:
         """R if every model of this budget sees only lags 0..R-1; None if its memory is unbounded."""

@@ -96,6 +96,15 @@ class Component:
         """The values that the key is made from. Override it for a parameter that is no data, such as a function."""
         return self.parameters()
 
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        """Arguments of a small `st.sweep` for the contracts to run, where the default components offer them none."""
+        return {}
+
+    def extracted(self) -> "Component":
+        """An equal component that holds, as arrays, only what this one uses of its files. A store keeps that one."""
+        return self
+
     @cached_property
     def spec(self) -> dict[str, Any]:
         """The canonical JSON form: name, revision and every parameter, with data replaced by its hash."""

@@ -4,12 +4,13 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, ClassVar, Protocol, runtime_checkable
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from seqtheory.core.architecture import Budget
+from seqtheory.core.capability import Capability
 from seqtheory.core.component import Positive
 from seqtheory.core.errors import InputError
 from seqtheory.core.expansion import Expansion
@@ -92,7 +93,7 @@ class Sampled(KernelTarget):
         return taps
 
     def tail(self, start: int, p: int) -> tuple[float, float]:
-        rank = min(self.base.signature[:2]) if p == 2 else 1
+        rank = min(self.base.signature.channels) if p == 2 else 1
         known = Interval(0.0, self.base.tail(start * self.base.dt)[1] * math.sqrt(rank))
         expansion = self.expansion(start, math.inf) if known.high < math.inf else None
         return known.met(expansion.modes.norm(p).widened(expansion.remainder(p))) if expansion else known
@@ -116,13 +117,14 @@ class Sampled(KernelTarget):
         return super().preview(horizon) | {"dt": np.array(self.base.dt)}
 
 
-@runtime_checkable
-class HasGenerator(Protocol):
+class HasGenerator(Capability):
     """Every model has the kernel C exp(W t) U, with `states(budget)` real states."""
 
+    @abstractmethod
     def states(self, budget: Budget) -> int:
         """The size of W."""
 
+    @abstractmethod
     def generator(self, budget: Budget, weights: Arrays) -> tuple[Array, Array, Array]:
         """W (states, states), U (states, inputs) and C (outputs, states)."""
 

@@ -1,7 +1,9 @@
 """What a kernel target proves about its far lags, so that errors over all lags can be enclosed tightly."""
 
-from typing import NamedTuple, Protocol, runtime_checkable
+from abc import abstractmethod
+from typing import NamedTuple
 
+from seqtheory.core.capability import Capability
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.modes import Modes
 
@@ -18,17 +20,17 @@ class Expansion(NamedTuple):
         return self.l1 if p == 1 else self.l2
 
 
-@runtime_checkable
-class HasExpansion(Protocol):
+class HasExpansion(Capability):
     """A kernel that is a sum of exponentials from some lag on, up to a proven remainder."""
 
+    @abstractmethod
     def expansion(self, start: int, stop: float) -> Expansion | None:
         """The expansion on lags start <= s < stop, where `stop` may be infinite; None if `start` is too early."""
 
 
-@runtime_checkable
-class HasRealisation(Protocol):
+class HasRealisation(Capability):
     """A kernel that a linear system generates exactly."""
 
+    @abstractmethod
     def realisation(self) -> tuple[Array, Array, Array]:
         """W (states, states), U (states, inputs) and C (outputs, states), with kernel(s) = C W^s U for all s >= 0."""

@@ -4,10 +4,11 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from seqtheory.core.capability import Capability
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.families.static.promises import broken_promises
@@ -153,18 +154,18 @@ def cube_of(target: Target) -> Cube:
     return region
 
 
-@runtime_checkable
-class HasMonomials(Protocol):
+class HasMonomials(Capability):
     """The function is a polynomial on [0, 1]^inputs."""
 
+    @abstractmethod
     def monomials(self) -> dict[tuple[int, ...], float]:
         """The coefficient of each monomial, keyed by its factors in ascending order: (0, 0, 2) is x_0^2 x_2."""
 
 
-@runtime_checkable
-class HasTeeth(Protocol):
+class HasTeeth(Capability):
     """The function is the tent map on [0, 1], composed with itself."""
 
+    @abstractmethod
     def tent_folds(self) -> int:
         """The n of tent^n, which has 2^(n-1) teeth."""
 
@@ -179,10 +180,10 @@ class Profile(NamedTuple):
     shape: Callable[[Array], Array]
 
 
-@runtime_checkable
-class HasProfile(Protocol):
+class HasProfile(Capability):
     """The function is radial, after a linear map."""
 
+    @abstractmethod
     def profile(self) -> Profile: ...
 
 
@@ -199,9 +200,9 @@ class Mixture(NamedTuple):
     draw: Callable[[np.random.Generator, int], tuple[Array, Array, Array]]
 
 
-@runtime_checkable
-class HasMixture(Protocol):
+class HasMixture(Capability):
     """The function is an integral of units against a signed measure of finite total variation."""
 
+    @abstractmethod
     def mixture(self, activation: Activation) -> Mixture | None:
         """The representation by units of this activation, if one is known."""

@@ -53,6 +53,14 @@ class Solver(Method, ABC):
         """Whether the result depends on a seed. A deterministic solver runs once, whatever `seeds` holds."""
         return False
 
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        """All that the weights depend on, beside the target, the architecture, the budget and the seed.
+
+        It keys the fit, so a solver that leaves out the norm, say, is not run again for another norm. Give defaults
+        as they are resolved, and any other component whose work this one uses. Values are JSON or components.
+        """
+        return {**self.identity(), "norm": problem.norm, "horizon": problem.horizon, "effort": problem.effort}
+
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
         """Raise InputError, before any work, for a request past this solver's limits."""
 

@@ -22,12 +22,21 @@ DEFAULT_LAGS = 1024
 PREVIEW_LAGS = 2**16
 
 
-class Signature(NamedTuple):
-    """What an architecture must know of a target to be built. `output_steps` is set where it differs from the input."""
+@dataclass(frozen=True)
+class Signature:
+    """What an architecture must know of a target to be built. `output_steps` is set where it differs from the input.
+
+    Read it by name: it may gain fields, each a keyword with a default.
+    """
 
     inputs: int
     outputs: int
     output_steps: int | None = None
+
+    @property
+    def channels(self) -> tuple[int, int]:
+        """The numbers of inputs and of outputs."""
+        return self.inputs, self.outputs
 
 
 class Units(NamedTuple):

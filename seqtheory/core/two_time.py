@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import ClassVar
 
 import numpy as np
 
+from seqtheory.core.capability import Capability
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
@@ -64,9 +65,9 @@ def apply(R: Array, x: Array) -> Array:
     return (x[:, ::-1, 0] @ R.T)[..., None]
 
 
-@runtime_checkable
-class HasTwoTimeKernel(Protocol):
+class HasTwoTimeKernel(Capability):
     """The models are exactly the kernels C V^t P Q W^s U, with W and V of size `width`, and Q of `context` rows."""
 
+    @abstractmethod
     def two_time_kernel(self, weights: Arrays, output_steps: int, input_steps: int) -> Array:
         """The model's R, of shape (output_steps, input_steps)."""

@@ -8,7 +8,7 @@ import platform
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from functools import cache
 
 import numpy as np
@@ -21,6 +21,7 @@ from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution
 from seqtheory.engine import registry
 from seqtheory.engine.plan import Ladder
+from seqtheory.engine.references import references
 from seqtheory.engine.results import CURVE, UNITS, best_bound, preview_name
 from seqtheory.engine.store import Record, Store
 from seqtheory.numerics.arrays import Arrays
@@ -149,9 +150,9 @@ def _measured(ladder: Ladder, solution: Solution, seconds: float) -> Outcome:
     if model.units:
         weights |= {UNITS + name: values for name, values in model.units._asdict().items()}
     record |= {
-        "measurement": asdict(measurement),
+        "measurement": asdict(measurement) | {"details": measurement.details | references(problem, ladder.norm, model)},
         "parameters": int(problem.architecture.count(budget, solution.weights)),
-        "signature": list(model.signature),
+        "signature": list(astuple(model.signature)),
         "seconds": seconds + time.perf_counter() - start,
     }
     return record, weights, evidence

@@ -12,14 +12,11 @@ import pydantic
 from seqtheory.core.architecture import Budget, HasKernel, HasWindow
 from seqtheory.core.component import Count, Positive, digest
 from seqtheory.core.errors import InputError
-from seqtheory.core.function import Centred, as_function, cube_of
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.target import MAX_LAGS, KernelTarget
-from seqtheory.core.trainable import Untrainable
+from seqtheory.core.trainable import HasDiagnostics, HasTrainingFrame, Untrainable
 from seqtheory.engine.discovery import built_in
-from seqtheory.families.reservoirs.solvers.echo_state import examined
-from seqtheory.families.static.approximant import Movable, lacks_cube
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.sequences.reach import reach
 from seqtheory.training import devices
@@ -107,7 +104,8 @@ class Gradient(Solver):
         if starts and recipe.kernel_norm:
             solutions = [_no_worse(problem, *pair) for pair in zip(solutions, starts, strict=True)]
         for solution in solutions:
-            solution.details.update(examined(problem, solution.weights))
+            if solution.weights and isinstance(problem.architecture, HasDiagnostics):
+                solution.details.update(problem.architecture.diagnostic_columns(problem.target, solution.weights))
         if scratch:
             write_solutions(scratch / f"{key}-{SOLVED}", solutions)
         return solutions
@@ -144,13 +142,13 @@ class Gradient(Solver):
 
 
 def _trained(problem: Problem, task: Task, runtime: Runtime) -> list[Solution]:
-    """A random start suits [-1, 1]^inputs, so a function on a cube is trained there, and its models are moved back."""
+    """The task's solutions. From a random start, they are trained in the frame that suits the architecture."""
     architecture, trainer = problem.architecture, devices.resolve(runtime.trainer)
-    if task.starts or lacks_cube(problem) or not isinstance(architecture, Movable):
+    if task.starts or not isinstance(architecture, HasTrainingFrame):
         return devices.train(task, trainer)
-    cube = cube_of(problem.target)
-    solutions = devices.train(replace(task, target=Centred(as_function(problem.target))), trainer)
-    return [replace(each, weights=each.weights and architecture.moved(each.weights, cube)) for each in solutions]
+    framed, moved_back = architecture.training_frame(problem.target)
+    solutions = devices.train(replace(task, target=framed), trainer)
+    return [replace(each, weights=each.weights and moved_back(each.weights)) for each in solutions]
 
 
 def _waiting(scratch: Path, jobs: Sequence[Job]) -> dict[str, Solution]:

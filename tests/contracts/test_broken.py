@@ -76,7 +76,7 @@ class Flawed(st.Architecture):
     axes: ClassVar = {"width": st.Axis((2, 3), 64)}
 
     def build(self, budget, signature):
-        return Fir(budget["width"] * (2 if self.flaw == "oversized" else 1), *signature[:2], self.flaw)
+        return Fir(budget["width"] * (2 if self.flaw == "oversized" else 1), *signature.channels, self.flaw)
 
     def declared(self, budget, weights):
         return {"width": len(weights["taps"])}

@@ -48,7 +48,7 @@ def assert_encloses(measurement, value, norm):
 
 def random_system(rng, target, radius):
     W = rng.standard_normal((5, 5))
-    inputs, outputs, _ = target.signature
+    inputs, outputs = target.signature.channels
     return W * radius / np.abs(linalg.eigvals(W)).max(), rng.normal(size=(5, inputs)), rng.normal(size=(outputs, 5)) / 4
 
 

@@ -14,6 +14,7 @@ import seqtheory as st
 from seqtheory.analysis.memory import memory_function
 from seqtheory.analysis.reservoirs import memory_capacity
 from seqtheory.core.architecture import HasWindow
+from seqtheory.engine import registry
 from seqtheory.engine.choose import bounds_for
 from seqtheory.families.reservoirs.numerics.dynamics import Affine, Leaky
 from seqtheory.families.reservoirs.numerics.echo_state import FORGOTTEN, examine
@@ -73,7 +74,7 @@ WINDOWED = [
 
 
 def test_every_architecture_with_a_window_is_searched():
-    built_in = (entry.value for entry in st.registry.entries("architecture").values())
+    built_in = (entry.value for entry in registry.entries("architecture").values())
     assert {cls for cls in built_in if issubclass(cls, HasWindow)} == set(map(type, WINDOWED))
     assert A.Transformer(span=3, causal=False).window({"depth": 2}) is None
 

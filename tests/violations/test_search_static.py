@@ -10,6 +10,7 @@ import pytest
 from scipy import optimize, sparse
 
 import seqtheory as st
+from seqtheory.engine import registry
 
 T = st.targets
 POWERS = {"l1": 1, "l2": 2, "sup": math.inf}
@@ -198,7 +199,7 @@ def test_constructions_on_an_interval_lie_in_their_bracket(architecture, seed):
 def test_the_norms_measure_random_networks(architecture, seed):
     rng = np.random.default_rng([seed, len(architecture), 1])
     target = warped(rng, random_on_an_interval(rng), can_stretch=False)
-    family = st.registry.make("architecture", architecture)
+    family = registry.make("architecture", architecture)
     budget = {axis: int(rng.integers(1, 12 if axis == "width" else 5)) for axis in family.axes}
     weights = {
         name: value.numpy() for name, value in family.initial(budget, target.signature, seed).state_dict().items()

@@ -42,7 +42,7 @@ def _best_of_each_width(problem: Problem, dt: float) -> Iterator[System]:
     """For widths 1, 2, ...: the best so far in continuous time, where a discrete model may have lost a mode."""
     from seqtheory.numerics.systems.discretisation import continuous_form
 
-    ladder, (inputs, outputs, _) = WidthLadder(sampled_problem(problem)), problem.target.signature
+    ladder, (inputs, outputs) = WidthLadder(sampled_problem(problem)), problem.target.signature.channels
     best = last = System.empty(outputs, inputs)
     least = _error(problem, best, dt)
     for width in itertools.count(1):

@@ -1,12 +1,14 @@
 """The dilated linear CNN."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.capability import Capability
 from seqtheory.core.target import MAX_LAGS, Horizon, KernelTarget, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.convolution import convolve
@@ -19,10 +21,10 @@ NEGLIGIBLE_TAIL = 1e-9
 DEPTH_FOR_HEAVY_TAILS = 16
 
 
-@runtime_checkable
-class HasTensorTrain(Protocol):
+class HasTensorTrain(Capability):
     """The models' kernels are exactly the tensor trains of `depth` cores and bond rank at most `width`."""
 
+    @abstractmethod
     def from_train(self, budget: Budget, train: Train) -> Arrays:
         """The weights of the model whose kernel is `train`."""
 

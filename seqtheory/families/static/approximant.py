@@ -1,10 +1,15 @@
 """What an architecture for static functions may offer to solvers, norms and bounds."""
 
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol, runtime_checkable
 
-from seqtheory.core.architecture import Budget
-from seqtheory.core.function import Activation, Function
+from seqtheory.core.architecture import Architecture, Budget
+from seqtheory.core.capability import Capability
+from seqtheory.core.function import Activation, Centred, Function
 from seqtheory.core.problem import Problem
+from seqtheory.core.target import Target
 from seqtheory.families.static.numerics.bases import Basis
 from seqtheory.families.static.numerics.pieces import Pieces
 from seqtheory.families.static.regions import Cube
@@ -22,49 +27,57 @@ class HasLayers(Protocol):
     def activation(self) -> Activation: ...
 
 
-@runtime_checkable
-class HasPieces(Protocol):
+class HasPieces(Capability):
     """With one input, every model is piecewise affine."""
 
+    @abstractmethod
     def max_pieces(self, budget: Budget) -> int:
         """No model of the budget has more pieces."""
 
+    @abstractmethod
     def pieces(self, weights: Arrays, interval: Cube) -> Pieces | None:
         """The model on `interval`; None if it has too many pieces to list."""
 
 
-@runtime_checkable
-class HasCurvature(Protocol):
+class HasCurvature(Capability):
     """With one input, every model is smooth."""
 
+    @abstractmethod
     def curvature(self, weights: Arrays, interval: Cube) -> float:
         """No less than the size of the model's second derivative on `interval`, whose length counts as 1."""
 
 
-@runtime_checkable
-class HasBasis(Protocol):
+class HasBasis(Capability):
     """Models are the span of `width` orders of a basis of functions of one input."""
 
+    @abstractmethod
     def basis(self, interval: Cube) -> Basis: ...
 
+    @abstractmethod
     def from_coefficients(self, coefficients: Array, interval: Cube) -> Arrays:
         """The weights of a combination of `basis(interval)`."""
 
 
-@runtime_checkable
-class HasBumps(Protocol):
+class HasBumps(Capability):
     """Models are sums of Gaussian bumps."""
 
+    @abstractmethod
     def from_bumps(self, centres: Array, sharpness: float, heights: Array, offset: float) -> Arrays:
         """The weights of offset + sum_j heights_j exp(-sharpness^2 |x - centres_j|^2)."""
 
 
-@runtime_checkable
-class Movable(Protocol):
+class Movable(Architecture):
     """Shifting and stretching the inputs of a model gives another model of the same budget."""
 
+    @abstractmethod
     def moved(self, weights: Arrays, cube: Cube) -> Arrays:
         """The weights that do on `cube` what the given ones, as `build` lays them out, do on [-1, 1]^inputs."""
+
+    def training_frame(self, target: Target) -> tuple[Target, Callable[[Arrays], Arrays]]:
+        """A random start suits [-1, 1]^inputs, so a function on a cube is trained there."""
+        if isinstance(target, Function) and isinstance(target.region, Cube):
+            return Centred(target), partial(self.moved, cube=target.region)
+        return target, dict
 
 
 def lacks_interval(problem: Problem) -> str | None:

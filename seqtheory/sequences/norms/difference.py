@@ -109,7 +109,7 @@ class Difference:
         return best
 
     def _lengths(self) -> Iterator[int]:
-        lags, channels = max(window_of(self.model) or 0, FIRST_TAPS), math.prod(self.model.signature[:2])
+        lags, channels = max(window_of(self.model) or 0, FIRST_TAPS), math.prod(self.model.signature.channels)
         yield lags
         while lags * channels < MAX_ENTRIES:
             lags *= 4 if lags * channels < MAX_ENTRIES // 2 else 2

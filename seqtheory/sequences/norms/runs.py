@@ -83,7 +83,7 @@ def _tail(target: KernelTarget, start: int) -> float:
     summed, stop = 0.0, start
     while True:
         under, over = (math.hypot(summed, rest) for rest in target.tail(stop, 2))
-        if over <= (1 + TAIL_TOLERANCE) * under or stop * math.prod(target.signature[:2]) >= MAX_LAGS:
+        if over <= (1 + TAIL_TOLERANCE) * under or stop * math.prod(target.signature.channels) >= MAX_LAGS:
             return over
         summed, stop = math.hypot(summed, tap_norm(target.at(np.arange(stop, 2 * stop)), 2)), 2 * stop
 

@@ -26,7 +26,7 @@ class Multichannel(KernelTarget):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.base.signature[:2] != (1, 1):
+        if self.base.signature.channels != (1, 1):
             raise InputError(f"target {self.name}: the base {self.base.label} must have one input and one output.")
 
     @cached_property

@@ -143,7 +143,7 @@ class StateSpace(KernelTarget):
 
     def _l1_tail(self, start: int) -> Interval:
         """Taps one by one, then what is left by Cauchy-Schwarz or, if that still matters, through its modes."""
-        lags = max(SUMMED_ENTRIES // math.prod(self.signature[:2]), ONSET)
+        lags = max(SUMMED_ENTRIES // math.prod(self.signature.channels), ONSET)
         system = self.system.after(start)
         near, far = tap_norm(system.at(np.arange(lags)), 1), system.after(lags).norm(1)
         if far.high > 1e-10 * near and (expansion := self.expansion(start + lags, math.inf)):

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import seqtheory as st
+from seqtheory.engine import registry
 
 T, LINEAR = st.targets, st.architectures.LinearEncoderDecoder()
 NORMS = ["l2", "hinf", "l1"]
@@ -79,7 +80,7 @@ def test_random_search_finds_no_violation(seed):
 
 @pytest.mark.parametrize("name", ["linear_encoder_decoder", "encoder_decoder"])
 def test_modules_follow_their_recurrences(name):
-    architecture, budget, signature = st.registry.make("architecture", name), {"width": 3, "context": 2}, (1, 1, 6)
+    architecture, budget, signature = registry.make("architecture", name), {"width": 3, "context": 2}, (1, 1, 6)
     rng, signature = np.random.default_rng(0), st.Signature(*signature)
     w = {k: 0.5 * rng.normal(size=v.shape) for k, v in architecture.build(budget, signature).state_dict().items()}
     x, h, y, act = rng.normal(size=(1, 5, 1)), np.zeros(3), [], np.tanh if "a" in w else np.array

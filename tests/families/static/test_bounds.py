@@ -9,6 +9,7 @@ from scipy.optimize import linprog
 
 import seqtheory as st
 from seqtheory.analysis.smoothness import estimate_smoothness
+from seqtheory.engine import registry
 from seqtheory.families.static.bounds.series import favard_constant
 from seqtheory.families.static.numerics.bases import Chebyshev
 
@@ -173,7 +174,7 @@ def test_s5_the_mean_squared_error_is_maureys(target, architecture, width, name,
 @pytest.mark.parametrize("architecture", ["threshold_network", "relu_network", "cosine_network"])
 @pytest.mark.parametrize("dimension", [1, 4, 16, 64])
 def test_s5_the_rate_does_not_depend_on_the_dimension(architecture, dimension):
-    problem = st.Problem(T.Barron(dimension), st.registry.make("architecture", architecture), "l2", None)
+    problem = st.Problem(T.Barron(dimension), registry.make("architecture", architecture), "l2", None)
     rng, widths = np.random.default_rng(0), [16, 128, 1024]
     x, y = problem.target.sample(rng, 100, 1)
 

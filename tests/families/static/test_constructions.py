@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import seqtheory as st
+from seqtheory.engine import registry
 from seqtheory.families.static.solvers.construction import Construction
 
 T = st.targets
@@ -37,8 +38,8 @@ CASES = [
 
 @pytest.mark.parametrize(("name", "target", "architecture"), CASES, ids=lambda value: getattr(value, "label", None))
 def test_a_construction_keeps_to_its_size_and_is_a_torch_network(name, target, architecture):
-    problem = st.Problem(target, st.registry.make("architecture", architecture), "l2", None)
-    solver, x, built = st.registry.make("solver", name), target.sample(np.random.default_rng(0), 50, 1)[0], 0
+    problem = st.Problem(target, registry.make("architecture", architecture), "l2", None)
+    solver, x, built = registry.make("solver", name), target.sample(np.random.default_rng(0), 50, 1)[0], 0
     for width, depth in itertools.product([1, 2, 3, 7, 40, 200], [1, 2, 7]):
         budget = {
             axis: value for axis, value in [("width", width), ("depth", depth)] if axis in problem.architecture.axes
@@ -60,7 +61,7 @@ def test_a_construction_keeps_to_its_size_and_is_a_torch_network(name, target, a
 
 
 def test_every_construction_has_a_case():
-    classes = [entry.value for entry in st.registry.entries("solver").values()]
+    classes = [entry.value for entry in registry.entries("solver").values()]
     assert {cls.name for cls in classes if issubclass(cls, Construction)} == {name for name, _, _ in CASES}
 
 

@@ -10,6 +10,7 @@ from scipy.integrate import quad
 
 import seqtheory as st
 from seqtheory.core.function import Function
+from seqtheory.engine import registry
 from seqtheory.families.static.numerics import pieces as tracking
 from seqtheory.families.static.numerics.layers import Layer, constant, forward, pack
 from seqtheory.families.static.regions import Cube
@@ -27,7 +28,7 @@ def random_layers(seed, width, depth):
 
 
 def measure(target, layers, norm, architecture="relu_network"):
-    problem = st.Problem(target, st.registry.make("architecture", architecture), norm, None)
+    problem = st.Problem(target, registry.make("architecture", architecture), norm, None)
     return NORMS[norm].measure(problem, problem.model({"width": 64, "depth": 4}, pack(layers)))
 
 
@@ -96,7 +97,7 @@ def test_a_grid_maximum_is_never_called_a_supremum():
 @pytest.mark.parametrize("architecture", ["polynomial", "trigonometric_polynomial", "cosine_network", "radial_network"])
 @pytest.mark.parametrize("target", [T.Cusp(), T.EulerSpline(), T.Barron(1)], ids=lambda target: target.label)
 def test_a_smooth_model_is_enclosed(architecture, target):
-    problem, budget = st.Problem(target, st.registry.make("architecture", architecture), "sup", None), {"width": 6}
+    problem, budget = st.Problem(target, registry.make("architecture", architecture), "sup", None), {"width": 6}
     state = problem.architecture.initial(budget, target.signature, 0).state_dict()
     model = problem.model(budget, {name: tensor.numpy() for name, tensor in state.items()})
     x = np.linspace(target.interval.low, target.interval.high, 100_001)

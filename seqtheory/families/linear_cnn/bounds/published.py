@@ -27,7 +27,7 @@ class PublishedEstimate(TrainBound):
     always_drawn = True
 
     def declines(self, problem: Problem) -> str | None:
-        scalar = problem.target.signature[:2] == (1, 1)
+        scalar = problem.target.signature.channels == (1, 1)
         return super().declines(problem) or (None if scalar else "holds for one input and one output only")
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:

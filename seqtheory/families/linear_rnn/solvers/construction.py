@@ -32,7 +32,7 @@ class HankelRealisation(Solver):
         return None if problem.norm in ("l1", "l2", "hinf") else "minimises l1, l2 or hinf only"
 
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
-        inputs, outputs, _ = problem.target.signature
+        inputs, outputs = problem.target.signature.channels
         limit = MAX_SECTION_ENTRIES // (rank_for(budget["width"]) * max(inputs, outputs))
         if isinstance(problem.horizon, int) and problem.horizon <= limit:
             return

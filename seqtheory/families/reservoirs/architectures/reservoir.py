@@ -1,17 +1,20 @@
 """What the reservoir families share: fixed random dynamics, a trained readout, and settings to search."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pydantic
 
 from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.capability import Capability
 from seqtheory.core.component import Count
 from seqtheory.core.errors import InputError
-from seqtheory.core.target import Signature
+from seqtheory.core.problem import Details
+from seqtheory.core.target import Filter, Signature, Target
 from seqtheory.families.reservoirs.numerics.features import monomial_count, monomials
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.blocks import slices
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 MAX_WIDTH = 5000
 MAX_FEATURES = 10_000
 FEATURE_VALUES = 2**22
+OBSERVED_STEPS = 256
 READOUT = ("C", "d")
 
 Readout = Literal["linear", "polynomial", "neural"]
@@ -149,6 +153,14 @@ class Reservoir(Architecture):
     def restore(self, budget: Budget, signature: Signature, weights: Arrays) -> "torch.nn.Module":
         return self.module(weights).eval()
 
+    def diagnostic_columns(self, target: Target, weights: Arrays) -> Details:
+        """What is known of the echo state property of these weights, on the target's inputs."""
+        from seqtheory.families.reservoirs.numerics.echo_state import columns, examine
+
+        x, _ = target.sample(np.random.default_rng(0), 1, OBSERVED_STEPS)
+        support = target.law.support if isinstance(target, Filter) else (-math.inf, math.inf)
+        return columns(examine(self.dynamics(weights), weights["rest"], x[0], support))
+
     def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
         y = np.empty((*x.shape[:2], signature.outputs))
         for place, states in self.dynamics(weights).blocks(x, weights["rest"]):
@@ -167,13 +179,14 @@ class Reservoir(Architecture):
         return False
 
 
-@runtime_checkable
-class HasShiftRegister(Protocol):
+class HasShiftRegister(Capability):
     """The models may be the polynomials in the last `width` inputs."""
 
+    @abstractmethod
     def volterra_degree(self) -> int | None:
         """The polynomials' degree; None if, with these parameters, the models are something else."""
 
+    @abstractmethod
     def shift_register(self, width: int, inputs: int) -> Arrays:
         """The weights, but for the readout, that make the state x(t), x(t-1), ..."""
 

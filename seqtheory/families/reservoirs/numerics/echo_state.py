@@ -64,3 +64,14 @@ def rest_state(dynamics: Dynamics, level: Array) -> Array:
         if have_met(h, states[:, -2]):
             break
     return h[0].copy()
+
+
+def columns(echo: EchoState) -> dict[str, float | int | str | bool | None]:
+    """The status, its proof, the rate of contraction and the washout, as columns of the results table."""
+    proof = echo.proof
+    return {
+        "echo_state": echo.status,
+        "echo_state_proof": proof.source if proof else None,
+        "contraction": proof.rate if proof and not proof.depth else None,
+        "washout": echo.washout,
+    }

@@ -16,7 +16,6 @@ from seqtheory.core.problem import Details, Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.target import DataTarget, Filter
 from seqtheory.families.reservoirs.architectures.reservoir import READOUT, Reservoir, Setting, Settings
-from seqtheory.families.reservoirs.solvers.echo_state import columns
 from seqtheory.families.reservoirs.solvers.examples import Examples, recorded, run_length, sampled
 from seqtheory.families.reservoirs.solvers.readouts import Fit, Run, fit_readouts
 from seqtheory.numerics.arrays import Arrays
@@ -180,4 +179,6 @@ def _readout(reservoir: Reservoir, width: int, seed: int) -> tuple[Reservoir, Ar
 
 
 def _details(fit: Fit, echo: "EchoState") -> Details:
+    from seqtheory.families.reservoirs.numerics.echo_state import columns
+
     return {"ridge": fit.ridge, "trained_parameters": sum(fit.weights[name].size for name in READOUT), **columns(echo)}

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
+from seqtheory.families.reservoirs.architectures.reservoir import Reservoir
 from seqtheory.families.reservoirs.bounds.volterra_truncation import not_truncatable
 from seqtheory.families.reservoirs.numerics.features import monomial_indices
-from seqtheory.families.reservoirs.solvers.echo_state import examined
 from seqtheory.numerics.arrays import Array
 
 MAX_KERNEL_ENTRIES = 2**25
@@ -55,7 +55,9 @@ class VolterraTruncation(Solver):
             C = np.concatenate([_coefficients(problem, order, width) for order in range(1, degree + 1)])
             d = target.volterra_kernel(0, 1) + _dropped_mean(problem, width if degree > 1 else 0)
             weights = architecture.shift_register(width, 1) | {"C": C[None], "d": np.array([d], float)}
-            yield Solution(job, weights, examined(problem, weights))
+            yield Solution(
+                job, weights, cast(Reservoir, problem.architecture).diagnostic_columns(problem.target, weights)
+            )
 
 
 def _coefficients(problem: Problem, order: int, width: int) -> Array:

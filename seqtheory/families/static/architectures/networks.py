@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Axis, Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.function import Activation
 from seqtheory.core.target import Signature
-from seqtheory.families.static.approximant import MAX_WEIGHTS
+from seqtheory.families.static.approximant import MAX_WEIGHTS, Movable
 from seqtheory.families.static.numerics.layers import forward, sizes, unpack
 from seqtheory.families.static.numerics.pieces import Pieces, relu_pieces, threshold_pieces
 from seqtheory.families.static.regions import Cube
@@ -26,7 +26,7 @@ DEPTH = Axis((1,), 256)
 
 
 @dataclass(frozen=True)
-class Network(Architecture, ABC):
+class Network(Movable, ABC):
     """Training fills the whole budget with dense layers; a construction may use fewer, narrower or sparse ones."""
 
     domains: ClassVar[tuple[str, ...]] = ("static",)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Axis, Budget
 from seqtheory.core.target import Signature
+from seqtheory.families.static.approximant import Movable
 from seqtheory.families.static.architectures.networks import WIDTH
 from seqtheory.families.static.numerics.layers import in_blocks
 from seqtheory.families.static.regions import Cube
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class RadialNetwork(Architecture):
+class RadialNetwork(Movable):
     """A function of a vector: a constant plus `width` Gaussian bumps exp(-s^2 |x - c|^2)."""
 
     domains: ClassVar[tuple[str, ...]] = ("static",)

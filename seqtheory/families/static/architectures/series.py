@@ -10,6 +10,7 @@ from numpy.polynomial import chebyshev
 from seqtheory.core.architecture import Architecture, Axis, Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Signature
+from seqtheory.families.static.approximant import Movable
 from seqtheory.families.static.numerics.bases import Chebyshev, Fourier
 from seqtheory.families.static.regions import Cube
 from seqtheory.numerics.arrays import Array, Arrays
@@ -60,7 +61,7 @@ class TrigonometricPolynomial(Expansion):
 
 
 @dataclass(frozen=True)
-class Polynomial(Expansion):
+class Polynomial(Expansion, Movable):
     """A function of one input: a polynomial of degree below `width`, in the Chebyshev basis."""
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":

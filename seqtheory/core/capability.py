@@ -1,0 +1,34 @@
+"""Capabilities: what a target or an architecture may offer to solvers, norms and bounds."""
+
+import inspect
+from abc import ABC
+from typing import Any
+
+
+class Capability(ABC):  # noqa: B024  # Its subclasses hold the methods.
+    """A class declares a capability by deriving from it, or by defining all of its methods, with their arguments.
+
+    A name alone declares nothing: a field, a property or a constant called `kernel` is not the method of `HasKernel`,
+    and neither is a method of that name that takes other arguments.
+    """
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        methods = {name: method for name, method in vars(cls).items() if inspect.isfunction(method)}
+        if Capability not in cls.__bases__ or not methods:
+            return NotImplemented
+        return all(_defines(other, name, method) for name, method in methods.items()) or NotImplemented
+
+
+def _defines(cls: type, name: str, method: Any) -> bool:
+    own = inspect.getattr_static(cls, name, None)
+    if name in getattr(cls, "__dataclass_fields__", ()) or not inspect.isroutine(getattr(cls, name, None)):
+        return False
+    arguments = list(inspect.signature(method).parameters)
+    if isinstance(own, staticmethod | classmethod):
+        arguments.remove("self")
+    try:
+        inspect.signature(getattr(cls, name)).bind(*arguments)
+    except TypeError:
+        return False
+    return True
