@@ -1,10 +1,20 @@
-"""Keep NumPy's and SciPy's thread pools from fighting."""
+"""How many threads our own pools get, and how NumPy's and SciPy's are kept from fighting."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
+
+
+def pool_size(tasks: int) -> int:
+    """Threads for so many independent tasks: at least one, and at most one to a task and one to a core.
+
+    The cores are counted by Numba, whose compiled code the threads run; so `NUMBA_NUM_THREADS` limits every pool.
+    """
+    import numba
+
+    return max(1, min(tasks, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
 
 
 @contextmanager

@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from seqtheory.families.recordings.numerics.linear_fit import LinearFits
 from seqtheory.families.recordings.numerics.output_error import Anchor, Network, Runs, descend, free_run_error
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.threads import pool_size
 
 PULLS = (1.0, 1e-1, 1e-2, 1e-3, 1e-4)
 """The strengths of the pull toward the start, in order. The first only guides the descent, and is never kept."""
@@ -66,7 +66,7 @@ def fit_committee(
         bases[k] = _random_dynamics(fits[states], states, rng) if poor else fits.with_idle_states(states)
     field = [_with_neurons(base, rows.train, neurons, SPREADS[k % 3], rng) for k, base in enumerate(bases)]
     errors: list[float] = []
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(pool_size(starts)) as pool:
         for level in range(len(PULLS)):
             list(pool.map(_Start.relax, field, repeat(rows.train)))
             field.sort(key=lambda start: free_run_error(start.fits[-1], rows.known))

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from seqtheory.families.reservoirs.numerics import scan
@@ -20,6 +19,7 @@ from seqtheory.families.reservoirs.numerics.features import monomials
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
 from seqtheory.numerics.blocks import slices
+from seqtheory.numerics.threads import pool_size
 
 GROUP = 2 * scan.LANES
 BLOCK_ROWS = 2**15
@@ -96,7 +96,7 @@ class Dynamics(ABC):
             self._scan(np.array(x[lanes], float, order="C"), np.array(h[lanes], float, order="C"), out[lanes], first)
 
         groups = list(slices(len(x), scan.LANES))
-        threads = min(len(groups), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+        threads = pool_size(len(groups))
         if threads > 1 and x.shape[1] * self._matrix.values.size >= _WORTH_A_THREAD:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(work, groups))
