@@ -38,6 +38,15 @@ def read_arrays(path: Path) -> Arrays:
     return arrays
 
 
+def real_and_finite(path: Path, name: str, array: Array) -> Array:
+    """`array`, or an InputError that names its first bad entry."""
+    if np.iscomplexobj(array) and array.imag.any():
+        raise InputError(f"{path.name}: {name} is complex; expected real numbers.")
+    for position in np.argwhere(~np.isfinite(array))[:1]:
+        raise InputError(f"{path.name}: {name} has NaN or infinity at index {position.tolist()}.")
+    return array.real
+
+
 def _numpy_variables(path: Path) -> Mapping[str, Any]:
     with path.open("rb") as file:
         stored = np.load(file, allow_pickle=False)

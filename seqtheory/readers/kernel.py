@@ -11,7 +11,7 @@ import numpy as np
 
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array
-from seqtheory.readers.arrays import ARRAY_SUFFIXES, read_arrays, reading
+from seqtheory.readers.arrays import ARRAY_SUFFIXES, read_arrays, reading, real_and_finite
 
 if TYPE_CHECKING:
     from seqtheory.readers.table import Table
@@ -47,15 +47,6 @@ def read_kernel(path: Path, columns: Columns = None, sheet: int | str | None = N
     from seqtheory.readers.files import read_table
 
     return _read_columns(read_table(path, sheet), columns)
-
-
-def real_and_finite(path: Path, name: str, array: Array) -> Array:
-    """`array`, or an InputError that names its first bad entry."""
-    if np.iscomplexobj(array) and array.imag.any():
-        raise InputError(f"{path.name}: {name} is complex; expected real numbers.")
-    for position in np.argwhere(~np.isfinite(array))[:1]:
-        raise InputError(f"{path.name}: {name} has NaN or infinity at index {position.tolist()}.")
-    return array.real
 
 
 def _whole_array(path: Path, name: str, array: Array) -> Array:

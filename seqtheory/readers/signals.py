@@ -59,8 +59,8 @@ def read_signals(
     if timed:
         _require_even_steps(table, clocks[0], spans)
     return Signals(
-        [values[span, : len(x_columns)] for span in spans],
-        [values[span, len(x_columns) :] for span in spans],
+        [values[span, : len(x_columns)].copy() for span in spans],
+        [values[span, len(x_columns) :].copy() for span in spans],
         [table.title(column) for column in x_columns],
         [table.title(column) for column in y_columns],
     )

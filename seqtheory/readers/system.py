@@ -7,10 +7,10 @@ import numpy as np
 
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array, Arrays
-from seqtheory.readers.arrays import read_arrays
-from seqtheory.readers.kernel import real_and_finite
+from seqtheory.readers.arrays import read_arrays, real_and_finite
 
-MAX_STATES = 2048
+MAX_STATES = 2048  # the work grows with their cube
+MAX_CONDITION = 1e12  # dividing by a worse E would leave A and B fewer than four digits
 _NAMES = ("A", "B", "C", "D", "E", "dt", "Ts")
 
 
@@ -25,17 +25,20 @@ class Matrices(NamedTuple):
 
 
 def read_system(path: Path) -> Matrices:
-    """The checked matrices. A descriptor matrix E is divided out of A and B."""
+    """The checked matrices of a file."""
     if path.suffix.lower() not in (".mat", ".npz"):
         raise InputError(f"{path.name}: a system is read from a .mat or .npz file with the matrices A, B and C.")
-    found = _variables(path)
+    return system_of_arrays(path.name, _variables(path))
+
+
+def system_of_arrays(source: str, found: Arrays) -> Matrices:
+    """The checked matrices, from arrays by name. A descriptor matrix E is divided out of A and B."""
     A = np.atleast_2d(found["A"])
     states = len(A)
     if states > MAX_STATES:
-        raise InputError(f"{path.name} has {states:,} states; the limit is {MAX_STATES:,}.")
-    B, C = (found[name] for name in "BC")
-    B, C = B.reshape(-1, 1) if B.size == states else B, C.reshape(1, -1) if C.size == states else C
-    B, C = np.atleast_2d(B, C)
+        raise InputError(f"{source} has {states:,} states; the limit is {MAX_STATES:,}.")
+    B = np.atleast_2d(found["B"].reshape(-1, 1) if found["B"].size == states else found["B"])
+    C = np.atleast_2d(found["C"].reshape(1, -1) if found["C"].size == states else found["C"])
     D, E = found.get("D", np.zeros(1)), np.atleast_2d(found.get("E", np.eye(states)))
     outputs, inputs = len(C), B.shape[-1]
     if not D.any() or (D.size == outputs * inputs and min(outputs, inputs) == 1):
@@ -44,14 +47,15 @@ def read_system(path: Path) -> Matrices:
     for name, matrix, shape in zip("ABCDE", (A, B, C, D, E), wanted, strict=True):
         if matrix.shape != shape:
             raise InputError(
-                f"{path.name}: {name} has shape {matrix.shape}, but A is states x states, B states x inputs, "
+                f"{source}: {name} has shape {matrix.shape}, but A is states x states, B states x inputs, "
                 f"C outputs x states and D outputs x inputs, with {states} states."
             )
     if "E" in found:
-        if np.linalg.cond(E) > 1e12:
-            raise InputError(f"{path.name}: the descriptor matrix E is singular. Remove the algebraic states first.")
+        if np.linalg.cond(E) > MAX_CONDITION:
+            raise InputError(f"{source}: the descriptor matrix E is singular. Remove the algebraic states first.")
         A, B = np.linalg.solve(E, A), np.linalg.solve(E, B)
     steps = [found[name].item() for name in ("dt", "Ts") if name in found and found[name].size == 1]
+    A, B, C, D = map(np.ascontiguousarray, (A, B, C, D))  # BLAS rounds differently in MATLAB's column order
     return Matrices(A, B, C, D, steps[0] if steps else None)
 
 

@@ -1,6 +1,6 @@
 """A system known only through measured inputs and outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -103,7 +103,7 @@ class Recording(DataTarget):
             raise InputError("Give test_from or test_rows, not both.")
         if self.ahead > 1 and not self.is_forecast:
             raise InputError(f"ahead={self.ahead} applies to a series without inputs.")
-        _ = self.units
+        _ = self.units, self.spec  # now, since a file may change later
 
     @cached_property
     def sources(self) -> list["Signals"]:
@@ -168,24 +168,56 @@ class Recording(DataTarget):
         )
         return layout if self.fold is None else splits.folded(layout, self.fold)
 
-    def rows(self, split: Split) -> list[Segment]:
-        """The segments of a split in the file's units.
+    def extracted(self) -> "Recording":
+        """The used columns as arrays. Rows that no split reads become zeros, so that the others keep their numbers."""
+        kept = [(np.zeros(x.shape), np.zeros(y.shape)) for x, y in self.experiments]
+        for split, spans in self.layout.items():
+            for (experiment, _, stop), first in zip(spans, self._first_rows(split), strict=True):
+                for copy, original in zip(kept[experiment], self.experiments[experiment], strict=True):
+                    copy[first:stop] = original[first:stop]
+        own = len(self.sources[0].y)
+        fields: dict[str, Any] = dict.fromkeys(("path", *_FILES_ONLY))
+        for prefix, pairs in (("", kept[:own]), ("test_", kept[own:])):
+            fields[prefix + "x"] = None if self.is_forecast else _stacked([x for x, _ in pairs])
+            fields[prefix + "y"] = _stacked([y for _, y in pairs])
+        return replace(self, **fields, inputs=self.sources[0].input_names, outputs=self.output_names, time=True)
 
-        A test segment is led in by all earlier inputs of its experiment, and any other by the adjoining earlier ones
-        that are not the test set's. The outputs that a fold holds out are blanked where they lead other rows in.
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        x, noise = np.random.default_rng(0).normal(size=(2, 240))
+        y = np.tanh(np.convolve(x, 0.3 * 0.6 ** np.arange(16))[:240]) + 0.01 * noise
+        return {"target": Recording(x, y)}
+
+    @cached_property
+    def _holes(self) -> list[splits.Span]:
+        """The rows that a fold holds out, where a model runs through them to reach later rows."""
+        held = self.layout["test"] if self.fold is not None else []
+        return [span for span in held if span.stop > splits.usual_warmup(len(self.experiments[span.experiment][1]))]
+
+    def _first_rows(self, split: Split) -> list[int]:
+        """For each span of a split, the row at which a model starts from rest.
+
+        The test rows are led in by all earlier rows of their experiment, and any others by the adjoining earlier ones
+        that are not the test set's.
         """
-        holes = self.layout["test"] if self.fold is not None else []
-        holes = [hole for hole in holes if hole.stop > splits.usual_warmup(len(self.experiments[hole.experiment][1]))]
-        reach = {(e, stop): start for e, start, stop in self.layout["train"] + self.layout["validation"] + holes}
-        segments = []
-        for experiment, start, stop in self.layout[split]:
+        known = self.layout["train"] + self.layout["validation"] + self._holes
+        start_of = {(experiment, stop): start for experiment, start, stop in known}
+        firsts = []
+        for experiment, start, _ in self.layout[split]:
             first = 0 if split == "test" and self.fold is None else start
-            while (experiment, first) in reach:
-                first = reach[experiment, first]
+            while (experiment, first) in start_of:
+                first = start_of[experiment, first]
+            firsts.append(first)
+        return firsts
+
+    def rows(self, split: Split) -> list[Segment]:
+        """The segments of a split in the file's units. Outputs that a fold holds out are blank in a lead-in."""
+        segments = []
+        for (experiment, start, stop), first in zip(self.layout[split], self._first_rows(split), strict=True):
             x, y = (array[first:stop] for array in self.experiments[experiment])
             if self.is_forecast:
                 x = y[np.maximum(np.arange(len(y)) - self.ahead, 0)]
-            for hole in holes if start > first else ():
+            for hole in self._holes if start > first else ():
                 if hole.experiment == experiment and first <= hole.start < start:
                     y = y.copy()
                     y[hole.start - first : hole.stop - first] = 0.0
@@ -227,6 +259,11 @@ class Recording(DataTarget):
 
 _ARRAYS_ONLY = ("test_x", "test_y")
 _FILES_ONLY = ("experiment", "sheet", "test_path", "test_inputs", "test_outputs", "test_sheet")
+
+
+def _stacked(experiments: list[Array]) -> Array | list[Array] | None:
+    """One array if the experiments are equally long, since a store keeps a file for each array."""
+    return np.stack(experiments) if len(set(map(len, experiments))) == 1 else experiments or None
 
 
 def _moments(values: Array) -> tuple[Array, Array]:

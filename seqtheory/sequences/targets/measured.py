@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from seqtheory.core.component import DataFile, RealArray
+from seqtheory.core.component import DataFile, Positive, RealArray
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Horizon
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.sequences.targets.finite import Channels, TabulatedKernel, check_size
-
-if TYPE_CHECKING:
-    from seqtheory.readers.kernel import Response
 
 Columns = Annotated[
     Annotated[tuple[int | str, ...], Field(min_length=1)] | None,
@@ -24,10 +21,14 @@ Columns = Annotated[
 
 @dataclass(frozen=True)
 class Kernel(TabulatedKernel):
-    """A kernel given as an array, (lags,) or (lags, outputs, inputs). Later lags are unknown, unless `zero_tail`."""
+    """A kernel given as an array, (lags,) or (lags, outputs, inputs). Later lags are unknown, unless `zero_tail`.
+
+    `dt`, the time between lags, only labels the report's axis.
+    """
 
     rho: RealArray
     zero_tail: bool = False
+    dt: Positive | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,6 +46,16 @@ class Kernel(TabulatedKernel):
     @property
     def known_lags(self) -> int | None:
         return None if self.zero_tail else len(self.table)
+
+    def preview(self, horizon: Horizon) -> Arrays:
+        return super().preview(horizon) | ({"dt": np.array(self.dt)} if self.dt else {})
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in self.parameters().items() if value is not None}  # as in format 1
+
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        return {"target": Kernel(1 / np.arange(1, 65))}
 
 
 @dataclass(frozen=True)
@@ -64,27 +75,31 @@ class KernelFile(TabulatedKernel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_size(self.path.name, *self.table.shape)
+        _ = self._kernel, self.spec  # now, since the file may change later
 
     @cached_property
-    def response(self) -> "Response":
-        """What the file holds."""
-        from seqtheory.readers.kernel import read_kernel
+    def _kernel(self) -> Kernel:
+        from seqtheory.readers.kernel import read_kernel  # imports pandas
 
-        return read_kernel(self.path, self.columns, self.sheet)
+        name, (taps, dt) = self.path.name, read_kernel(self.path, self.columns, self.sheet)
+        if taps.ndim == 3 and self.inputs not in (None, taps.shape[2]):
+            raise InputError(f"inputs={self.inputs}: the array in {name} has {taps.shape[2]} inputs.")
+        if taps.ndim == 2 and taps.shape[1] % (self.inputs or 1):
+            raise InputError(f"inputs={self.inputs} does not divide the {taps.shape[1]} channels of {name}.")
+        table = taps if taps.ndim == 3 else taps.reshape(len(taps), -1, self.inputs or 1)
+        check_size(name, *table.shape)
+        return Kernel(table, self.zero_tail, dt)
+
+    def extracted(self) -> Kernel:
+        return self._kernel
 
     @cached_property
     def table(self) -> Array:
-        taps = self.response.taps
-        if taps.ndim == 3 and self.inputs not in (None, taps.shape[2]):
-            raise InputError(f"inputs={self.inputs}: the array in {self.path.name} has {taps.shape[2]} inputs.")
-        if taps.ndim == 2 and taps.shape[1] % (self.inputs or 1):
-            raise InputError(f"inputs={self.inputs} does not divide the {taps.shape[1]} channels of {self.path.name}.")
-        return np.ascontiguousarray(taps if taps.ndim == 3 else taps.reshape(len(taps), -1, self.inputs or 1))
+        return self._kernel.table
 
     @property
     def known_lags(self) -> int | None:
-        return None if self.zero_tail else len(self.table)
+        return self._kernel.known_lags
 
     def preview(self, horizon: Horizon) -> Arrays:
-        return super().preview(horizon) | ({"dt": np.array(self.response.dt)} if self.response.dt else {})
+        return self._kernel.preview(horizon)

@@ -1,22 +1,20 @@
-"""The kernel of a linear system whose matrices are in a file."""
+"""The kernel of a linear system given by its matrices."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from seqtheory.core.component import DataFile, Positive
+from seqtheory.core.component import DataFile, Positive, RealArray
 from seqtheory.core.errors import InputError
 from seqtheory.core.expansion import Expansion
 from seqtheory.core.target import Horizon, KernelTarget
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.systems.system_tail import LinearSystem, SlowModes
 from seqtheory.numerics.tap_norms import Interval, tap_norm, unit_of
-
-if TYPE_CHECKING:
-    from seqtheory.readers.system import Matrices
+from seqtheory.readers.system import Matrices, read_system, system_of_arrays
 
 MARGIN = 1e-13
 """Nearer than this to the border, relative to the largest pole, rounding decides whether a pole is stable."""
@@ -27,32 +25,52 @@ SUMMED_ENTRIES = 2**16
 
 @dataclass(frozen=True)
 class StateSpace(KernelTarget):
-    """A stable linear system A, B, C and optional D, from a .mat or .npz file: discrete, or continuous with `dt`.
+    """A stable linear system A, B, C and optional D, as arrays or in a .mat or .npz file; discrete or continuous.
 
     A continuous system is sampled with a zero-order hold. The kernel is CB, CAB, ..., or D, CB, CAB, ... if D is not
     zero. The time domain is `time`, or the one that the file's own dt or Ts states (0: continuous), or continuous if
     `dt` is given. With none of these, the system is discrete only if it cannot be a stable continuous one.
     """
 
-    path: DataFile
+    path: DataFile | None = None
     dt: Positive | None = None
     time: Literal["discrete", "continuous"] | None = None
+    A: RealArray | None = None
+    B: RealArray | None = None
+    C: RealArray | None = None
+    D: RealArray | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_stable()
+        _ = self.spec  # now, since the file may change later
 
     @cached_property
-    def matrices(self) -> "Matrices":
-        """What the file holds."""
-        from seqtheory.readers.system import read_system
+    def matrices(self) -> Matrices:
+        """The matrices as they were given."""
+        given = {name: matrix for name in "ABCD" if (matrix := getattr(self, name)) is not None}
+        if self.path and not given:
+            return read_system(self.path)
+        if self.path or not given.keys() >= set("ABC"):
+            raise InputError(f"The target {self.name} needs a value for target.path, or else the arrays A, B and C.")
+        return system_of_arrays(self._source, given)
 
-        return read_system(self.path)
+    def extracted(self) -> "StateSpace":
+        A, B, C, D, _ = self.matrices
+        return StateSpace(None, self._step, "continuous" if self.is_continuous else "discrete", A, B, C, D)
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in self.parameters().items() if not (self.path and key in "ABCD")}
+
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        A = np.array([[0, 1, 0], [-4, -0.4, 1], [0, 0, -2]])
+        return {"target": StateSpace(dt=0.1, A=A, B=np.eye(3, 2, -1), C=np.eye(2, 3), D=np.eye(2))}
 
     @cached_property
     def is_continuous(self) -> bool:
-        """Whether the file's matrices are those of a continuous-time system."""
-        step, name = self.matrices.step, self.path.name
+        """Whether the given matrices are those of a continuous-time system."""
+        step, name = self.matrices.step, self._source
         if self.time:
             return self.time == "continuous"
         if step and self.dt and not math.isclose(step, self.dt):
@@ -86,7 +104,7 @@ class StateSpace(KernelTarget):
         return self.system
 
     def hankel_singular_values(self) -> Array:
-        """Those of the file's A, B and C, in their own time domain. `system` has those of the sampled kernel."""
+        """Those of the given A, B and C, in their own time domain. `system` has those of the sampled kernel."""
         from seqtheory.numerics.systems.discretisation import bilinear
 
         return (bilinear if self.is_continuous else LinearSystem)(*self._triangular).hankel_singular_values()
@@ -110,8 +128,17 @@ class StateSpace(KernelTarget):
         return Expansion(modes.after(start - ONSET), *self._remainders[start])
 
     def preview(self, horizon: Horizon) -> Arrays:
-        step = self.dt or self.matrices.step or 0.0
-        return super().preview(horizon) | ({"dt": np.array(step)} if step > 0 else {})
+        return super().preview(horizon) | ({"dt": np.array(self._step)} if self._step else {})
+
+    @property
+    def _source(self) -> str:
+        return self.path.name if self.path else "the system"
+
+    @property
+    def _step(self) -> float | None:
+        """The time between lags, where it is known. MATLAB writes -1 for an unknown one."""
+        step = self.dt or self.matrices.step
+        return step if step and step > 0 else None
 
     @cached_property
     def _tails(self) -> dict[tuple[int, int], Interval]:
@@ -155,7 +182,7 @@ class StateSpace(KernelTarget):
         return bool(self._poles.real.max() < -MARGIN * largest if continuous else largest < 1 - MARGIN)
 
     def _require_stable(self) -> None:
-        name, continuous = self.path.name, self.is_continuous
+        name, continuous = self._source, self.is_continuous
         rightmost, largest = self._poles.real.max(), np.abs(self._poles).max()
         if not self._is_stable(continuous):
             as_continuous = f"as a continuous system it has a pole of real part {rightmost:.6g}, which must be below 0"
