@@ -5,7 +5,7 @@ from seqtheory.advice.advise import advise
 from seqtheory.analysis.profile import profile
 from seqtheory.api import check, experiment, load, log_to_wandb, smallest_budget, sweep, verify, write_report
 from seqtheory.core import laws
-from seqtheory.core.architecture import Architecture, Axis, Budget, HasKernel, HasStateSpace, HasWindow
+from seqtheory.core.architecture import Architecture, Axis, Budget, HasKernel, HasStateSpace, HasWindow, State
 from seqtheory.core.bound import Bound, Claim
 from seqtheory.core.component import Count, DataFile, Fraction, Natural, NonNegative, Positive, RealArray
 from seqtheory.core.continuous import ContinuousKernel
@@ -68,6 +68,7 @@ __all__ = [
     "Signature",
     "Solution",
     "Solver",
+    "State",
     "Study",
     "Target",
     "Untrainable",

@@ -24,6 +24,29 @@ class Axis(NamedTuple):
     limit: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """What a causal model carries between steps: h(t) = f(h(t-1), x(t)) and y(t) = g(h(t-1), x(t)).
+
+    Lower bounds rest on it, so it must hold for all weights. Each default claims nothing.
+    """
+
+    size: int | None
+    """The real numbers in h: every layer's state, buffer and cache. None if they grow with the length."""
+    continuous: bool = False
+    """Whether h is a continuous function of the inputs, as it is not after a threshold or a quantiser."""
+    affine: bool = False
+    """Whether, given the last `span` inputs, f and g are affine in the `size - buffered` numbers outside the buffer."""
+    span: int = 1
+    """The taps of a short convolution before the recurrence; 1 if there is none."""
+    buffered: int = 0
+    """How many of the `size` numbers are that convolution's buffer."""
+    readout: int | None = None
+    """m, if y(t) = C z(t) + c for a fixed C and c, and some m real numbers z(t)."""
+    feedthrough: bool = True
+    """False if x(t) reaches the output only through the new state: y(t) = g(h(t))."""
+
+
 @dataclass(frozen=True)
 class Architecture(Component, ABC):
     """A family of models. Weights are NumPy arrays under the names of the built module's state_dict."""
@@ -61,13 +84,27 @@ class Architecture(Component, ABC):
         """The budget that `weights` really use, read off their shapes; `seqtheory check` compares it with `budget`."""
         return {}
 
+    def carried_state(self, budget: Budget, signature: Signature) -> State | None:
+        """What every model of this budget carries from step to step; None if that is not declared."""
+        if not isinstance(self, HasStateSpace):
+            return None
+        size = self.states(budget)
+        return State(size=size, continuous=True, affine=True, readout=size, feedthrough=False)
+
     def initial(self, budget: Budget, signature: Signature, seed: int) -> "torch.nn.Module":
-        """`build` under `seed`, in float64, leaving torch's global generator as it was."""
+        """`build` under `seed`, as a map from float64 to float64, leaving torch's global generator as it was."""
         import torch
 
-        with torch.random.fork_rng(devices=[]):
+        from seqtheory.core import foreign
+
+        def build(seed: int) -> "torch.nn.Module":
             torch.default_generator.manual_seed(seed)
-            return self.build(budget, signature).double()
+            return self.build(budget, signature)
+
+        with torch.random.fork_rng(devices=[]):
+            if builds_own_module(self):
+                return build(seed).double()
+            return foreign.adapted(build, seed, foreign.probe(signature.inputs, "static" in self.domains))
 
     def restore(self, budget: Budget, signature: Signature, weights: Arrays) -> "torch.nn.Module":
         """The module that holds `weights`."""
@@ -83,6 +120,11 @@ class Architecture(Component, ABC):
 
         with torch.no_grad():
             return self.restore(budget, signature, weights)(torch.tensor(x)).numpy()
+
+
+def builds_own_module(architecture: Architecture) -> bool:
+    """Whether the module is one of seqtheory's, which all compute in float64."""
+    return type(architecture).build.__module__.startswith("seqtheory.")
 
 
 class HasKernel(Capability):

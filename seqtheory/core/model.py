@@ -1,9 +1,11 @@
 """A model: an architecture at a budget, with weights."""
 
+import sys
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from seqtheory.core.architecture import Architecture, Budget
+from seqtheory.core.architecture import Architecture, Budget, builds_own_module
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Signature, Units
 from seqtheory.numerics.arrays import Array, Arrays
@@ -22,6 +24,19 @@ class Model:
     weights: Arrays
     units: Units | None = None
 
+    @cached_property
+    def epsilon(self) -> float:
+        """The machine epsilon of the coarsest precision that the model computes in."""
+        if builds_own_module(self.architecture):
+            return sys.float_info.epsilon
+        try:
+            module = self.architecture.restore(self.budget, self.signature, self.weights)
+        except NotImplementedError:  # It has no module, only `predict` on arrays.
+            return sys.float_info.epsilon
+        from seqtheory.core import foreign
+
+        return foreign.epsilon(module, foreign.probe(self.signature.inputs, "static" in self.architecture.domains))
+
     def predict(self, x: Array) -> Array:
         """The output from rest, on arrays."""
         axes = ("points",) if "static" in self.architecture.domains else ("batch", "time")
@@ -34,7 +49,7 @@ class Model:
         return y * y_scale + y_offset
 
     def module(self) -> "torch.nn.Module":
-        """The same map as a float64 torch module."""
+        """The same map as a torch module, from float64 to float64."""
         module = self.architecture.restore(self.budget, self.signature, self.weights)
         return module if self.units is None else _in_units(module, self.units)
 
@@ -43,15 +58,15 @@ def _in_units(module: "torch.nn.Module", units: Units) -> "torch.nn.Module":
     import torch
 
     for name, values in units._asdict().items():
-        module.register_buffer(name, torch.tensor(values))
-    module.register_forward_pre_hook(_standardise)
+        module.register_buffer(f"units_{name}", torch.tensor(values))
+    module.register_forward_pre_hook(_standardise, prepend=True)
     module.register_forward_hook(_restore_units)
     return module
 
 
 def _standardise(module: Any, args: tuple[Any, ...]) -> Any:
-    return (args[0] - module.x_offset) / module.x_scale
+    return (args[0] - module.units_x_offset) / module.units_x_scale
 
 
 def _restore_units(module: Any, args: tuple[Any, ...], y: Any) -> Any:
-    return y * module.y_scale + module.y_offset
+    return y * module.units_y_scale + module.units_y_offset

@@ -12,6 +12,7 @@ from seqtheory.numerics.arrays import Array
 
 TANH, RELU, HARDTANH = range(3)
 ACTIVATIONS = {"tanh": TANH, "relu": RELU, "hardtanh": HARDTANH}
+UNDERFLOW = -40  # exp(-40) = 4e-18 is lost beside 1 in float64.
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 _inlined = numba.njit(inline="always", error_model="numpy", fastmath={"contract"})
@@ -21,7 +22,7 @@ _inlined = numba.njit(inline="always", error_model="numpy", fastmath={"contract"
 def expm1(x: Any) -> Any:
     """exp(x) - 1 for x <= 0, to rounding: a Taylor polynomial at x / 64, then six times e(2y) = e(y) (e(y) + 2)."""
     real = type(x)
-    y = (real(-40) if x < real(-40) else x) * real(1 / 64)
+    y = (real(UNDERFLOW) if x < real(UNDERFLOW) else x) * real(1 / 64)
     e = real(1 / 24)
     if real(1) + real(1e-10) > real(1):  # Only float64 needs more terms.
         higher = real(1 / 5040) + y * (real(1 / 40320) + y * real(1 / 362880))

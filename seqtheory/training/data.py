@@ -8,7 +8,8 @@ import numpy as np
 from seqtheory.core.target import Segment
 from seqtheory.numerics.arrays import Array
 
-TRAINING_STREAM = 0x7261696E
+TRAINING_STREAM, VALIDATION_STREAM = 0x7261696E, 0x76616C69  # "rain" and "vali": arbitrary, and used nowhere else.
+WARM_UP_PARTS = 4  # A longer warm-up forgets more of a wrong state, and leaves fewer rows to learn from.
 
 
 class Batch(NamedTuple):
@@ -42,7 +43,7 @@ class Windows:
     def draw(self, rng: np.random.Generator, batch: int) -> Batch:
         """`batch` windows, each around a scored row. Those of a short segment repeat its last row, unscored."""
         chosen = rng.choice(len(self.sizes), (batch, 1), p=self.chances)
-        sizes, starts, warm_up = self.sizes[chosen], self.starts[chosen], self.length // 4
+        sizes, starts, warm_up = self.sizes[chosen], self.starts[chosen], self.length // WARM_UP_PARTS
         begins = rng.integers(starts, sizes) - rng.integers(warm_up, self.length, (batch, 1))
         begins = np.clip(begins, 0, np.maximum(sizes - self.length, 0))
         rows = begins + np.arange(self.length)

@@ -80,7 +80,7 @@ class Training(LightningModule):
         self.next_step = step + 1
         if step == self.recipe.steps or not any(record.is_alive for record in alive):
             self.trainer.should_stop = True
-        elif self.recipe.optimizer == "adam":
+        elif self.recipe.learning_rate:
             self.optimizer.param_groups[0]["lr"] = self.recipe.learning_rate * schedule(step, self.recipe.steps)
             self.optimizer.step()
         else:
@@ -88,7 +88,7 @@ class Training(LightningModule):
 
     def solutions(self) -> list[Solution]:
         """The results, in the order of the task's jobs."""
-        return [solution for record in self.records for solution in record.solutions(self.recipe.steps)]
+        return [solution for record in self.records for solution in record.solutions()]
 
     def _observe(self, record: Progress, step: int) -> None:
         """Score the present weights, and leave each member's gradient scaled to unit length.

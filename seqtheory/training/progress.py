@@ -43,9 +43,12 @@ class Progress(nn.Module):
 
     def plot(self, curve: str, step: int, losses: Tensor) -> None:
         """Add a point to each member's curve, in the units of the error."""
-        errors = (losses.sqrt() * self.stack.scales.y).tolist()
+        errors = self._errors(losses)
         points = [math.nan if member in self.diverged else error for member, error in enumerate(errors)]
         self.curves.setdefault(curve, []).append([step, *points])
+
+    def _errors(self, losses: Tensor) -> list[float]:
+        return (losses.sqrt() * self.stack.scales.y).tolist()
 
     def keep_if_better(self, step: int, losses: Tensor) -> None:
         """Remember the present weights of each member whose loss is its lowest yet."""
@@ -72,16 +75,16 @@ class Progress(nn.Module):
             return f"the gradient of {slope or 'the loss'} is not finite"
         return f"the loss and the gradient of {slope} are not finite" if slope else "the loss is not finite"
 
-    def solutions(self, steps: int) -> list[Solution]:
-        """Each member's best weights, with its curves."""
-        solutions = []
+    def solutions(self) -> list[Solution]:
+        """Each member's best weights, with its curves. `validation_error` is the loss by which they were chosen."""
+        solutions, errors = [], self._errors(self.best_loss)
         for member, weights in enumerate(self.stack.weights(self.best_offset)):
             curves = {name: np.array(points)[:, [0, member + 1]] for name, points in self.curves.items()}
             solutions.append(
                 Solution(
                     self.jobs[member],
                     weights,
-                    {"steps": steps, "best_step": int(self.best_step[member])},
+                    {"best_step": int(self.best_step[member]), "validation_error": errors[member]},
                     {name: curve[np.isfinite(curve[:, 1])] for name, curve in curves.items()},
                     self.diverged.get(member),
                     self.seconds / len(self.jobs),

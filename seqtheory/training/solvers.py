@@ -3,34 +3,46 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
+import numpy as np
 import pydantic
+import scipy
 
 from seqtheory.core.architecture import Budget, HasKernel, HasWindow
 from seqtheory.core.component import Count, Positive, digest
 from seqtheory.core.errors import InputError
-from seqtheory.core.problem import Problem
+from seqtheory.core.problem import Details, Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
-from seqtheory.core.target import MAX_LAGS, KernelTarget
+from seqtheory.core.target import MAX_LAGS, DataTarget, KernelTarget
 from seqtheory.core.trainable import HasDiagnostics, HasTrainingFrame, Untrainable
-from seqtheory.engine.discovery import built_in
+from seqtheory.engine.choose import candidates
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.sequences.reach import reach
 from seqtheory.training import devices
+from seqtheory.training.data import VALIDATION_STREAM
 from seqtheory.training.files import read_solutions, write_solutions
 from seqtheory.training.task import Recipe, Task
 
 KERNEL_NORMS = ("l2", "l1", "hinf")
+LEARNING_RATES = {"random": 1e-2, "construction": 1e-5}  # A construction is near a minimum, which a large step leaves.
+
+# Rules of thumb. Each trades the time of a step against the noise in its gradient, or the memory that it can teach.
 USUAL_BATCH, USUAL_LENGTH = 32, 256
+LEAST_BATCH = 8
+USUAL_POINTS = 256  # The batch of a domain without time.
 MAX_DEFAULT_LENGTH = 1024
 MAX_DEFAULT_LAGS = 2**14
-MAX_ACTIVATIONS = 2**27
-LARGE_BUDGET = 4096
-JOBS_TOGETHER = 32
-PARAMETERS_TOGETHER = 20_000
+WINDOWS_PER_SEQUENCE = 4  # So three quarters of the outputs see a whole window.
+KERNEL_TAIL, SAMPLED_TAIL = 1e-4, 0.05  # The share of the kernel's norm that half of the default length may miss.
+KEPT_BATCHES = 4  # A sample that is drawn once, for L-BFGS or for validation, is this many usual batches.
+
+MAX_ACTIVATIONS = 2**27  # 1 GiB for each float64 layer that the backward pass keeps.
+LARGE_BUDGET = 4096  # A product of axes below which no built-in `build` refuses.
+JOBS_TOGETHER = 32  # More share the overhead of a step better, and wait longer for their records.
+PARAMETERS_TOGETHER = 20_000  # Roughly where a step's arithmetic outweighs that overhead.
 SOLVED = "solved.npz"
 
 
@@ -64,14 +76,27 @@ class Gradient(Solver):
         return None
 
     def is_random(self, problem: Problem) -> bool:
-        return self.start == "random" or not self._uses_kernel(problem)
+        if self.start == "random" or not self._uses_kernel(problem):
+            return True
+        return _construction(problem).is_random(problem)
+
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        """The resolved recipe, through which alone the norm and the horizon reach a random start."""
+        recipe = self._recipe(problem, budget)
+        reads = self.identity() | asdict(recipe) | _protocol(problem, recipe) | {"precision": None}
+        if self.start == "construction":
+            construction = _construction(problem)
+            reads |= {"construction": construction, "construction_reads": construction.reads(problem, budget)}
+            if recipe.kernel_norm:  # What `_no_worse` measures by.
+                reads |= {"norm": _norm(problem), "horizon": problem.horizon, "effort": problem.effort}
+        return reads
 
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
         recipe, ranks = self._recipe(problem, budget), devices.check(runtime.trainer)
         if self.start == "construction":
             _construction(problem).check(problem, budget, runtime)
         if recipe.kernel_norm:
-            problem.target.horizon(recipe.length, problem.norm)
+            problem.target.horizon(self.length or recipe.length, problem.norm)
             return
         if recipe.batch_size < ranks:
             raise InputError(f"solver.batch_size={recipe.batch_size} cannot be shared by {ranks} devices.")
@@ -104,6 +129,8 @@ class Gradient(Solver):
         if starts and recipe.kernel_norm:
             solutions = [_no_worse(problem, *pair) for pair in zip(solutions, starts, strict=True)]
         for solution in solutions:
+            solution.details.update(_protocol(problem, recipe))
+            solution.details["validation_error"] = _validation_error(problem, recipe, solution)
             if solution.weights and isinstance(problem.architecture, HasDiagnostics):
                 solution.details.update(problem.architecture.diagnostic_columns(problem.target, solution.weights))
         if scratch:
@@ -116,14 +143,13 @@ class Gradient(Solver):
     def _recipe(self, problem: Problem, budget: Budget) -> Recipe:
         uses_kernel, is_adam = self._uses_kernel(problem), self.optimizer == "adam"
         length = self.length or _default_length(problem, budget, uses_kernel)
-        sequences = min(max(USUAL_BATCH * USUAL_LENGTH // length, 8), USUAL_BATCH)
-        usual_batch = (sequences if problem.target.domain == "sequence" else 256) * (1 if is_adam else 4)
+        usual_batch = _usual_batch(problem, length) * (1 if is_adam else KEPT_BATCHES)
         return Recipe(
             optimizer=self.optimizer,
             steps=self.steps,
-            learning_rate=self.learning_rate or (1e-2 if self.start == "random" else 1e-5),
+            learning_rate=(self.learning_rate or LEARNING_RATES[self.start]) if is_adam else None,
             batch_size=self.batch_size or usual_batch,
-            length=length,
+            length=min(length, _longest(problem)),
             kernel_norm=problem.norm if uses_kernel else None,
             allow_single=is_adam and self.precision == "auto" and self.start == "random",
         )
@@ -151,6 +177,34 @@ def _trained(problem: Problem, task: Task, runtime: Runtime) -> list[Solution]:
     return [replace(each, weights=each.weights and moved_back(each.weights)) for each in solutions]
 
 
+def _protocol(problem: Problem, recipe: Recipe) -> Details:
+    """How the model was trained, as columns of the table. What had no effect is None."""
+    return {
+        "optimizer": recipe.optimizer,
+        "learning_rate": recipe.learning_rate,
+        "steps": recipe.steps,
+        "length": recipe.length if problem.target.domain == "sequence" else None,
+        "batch_size": None if recipe.kernel_norm else recipe.batch_size,
+        "loss": "kernel" if recipe.kernel_norm else "sampled",
+    }
+
+
+def _validation_error(problem: Problem, recipe: Recipe, solution: Solution) -> float | None:
+    """The error of the kept weights, on data that neither training nor a norm reads. None if it is not finite."""
+    if solution.diverged:
+        return None
+    error: Any = solution.details["validation_error"]  # The kernel loss, or that on a recording's validation rows.
+    if not (recipe.kernel_norm or isinstance(problem.target, DataTarget)):
+        rng, batch = np.random.default_rng(VALIDATION_STREAM), KEPT_BATCHES * _usual_batch(problem, recipe.length)
+        x, y = problem.shared(("validation", recipe.length), lambda: problem.target.sample(rng, batch, recipe.length))
+        with np.errstate(all="ignore"):
+            residual = (
+                problem.architecture.predict(solution.job.budget, problem.target.signature, solution.weights, x) - y
+            )
+        error = scipy.linalg.norm(residual.ravel(), check_finite=False) / math.sqrt(y[..., 0].size)
+    return float(error) if math.isfinite(error) else None
+
+
 def _waiting(scratch: Path, jobs: Sequence[Job]) -> dict[str, Solution]:
     """By key, the solutions of `jobs` that an earlier process trained, and did not live to record."""
     saved = {each.job.key: each for job in jobs for each in read_solutions(scratch / f"{job.key}-{SOLVED}")}
@@ -169,6 +223,22 @@ def _has_kernel_loss(problem: Problem) -> bool:
     return is_linear and problem.norm in KERNEL_NORMS
 
 
+def _usual_batch(problem: Problem, length: int) -> int:
+    if problem.target.domain != "sequence":
+        return USUAL_POINTS
+    return min(max(USUAL_BATCH * USUAL_LENGTH // length, LEAST_BATCH), USUAL_BATCH)
+
+
+def _longest(problem: Problem) -> int:
+    """The most steps that the target can give: a recording's longest run, or the known lags for a linear model."""
+    target = problem.target
+    if isinstance(target, DataTarget):
+        return problem.shared("longest run", lambda: max(len(segment.x) for segment in target.segments("train")))
+    if isinstance(target, KernelTarget) and isinstance(problem.architecture, HasKernel):
+        return target.known_lags or MAX_LAGS
+    return MAX_LAGS
+
+
 def _default_length(problem: Problem, budget: Budget, uses_kernel: bool) -> int:
     """Long enough for the target to fade, or to cover a finite horizon, and to train every lag of a window."""
     architecture, horizon = problem.architecture, problem.horizon
@@ -176,11 +246,11 @@ def _default_length(problem: Problem, budget: Budget, uses_kernel: bool) -> int:
     if uses_kernel:
         if isinstance(horizon, int):
             return horizon
-        return max(_memory(problem, 1e-4, MAX_DEFAULT_LAGS), min(window, MAX_LAGS))
-    for_window = min(4 * window, MAX_DEFAULT_LAGS)
+        return max(_memory(problem, KERNEL_TAIL, MAX_DEFAULT_LAGS), min(window, MAX_LAGS))
+    for_window = min(WINDOWS_PER_SEQUENCE * window, MAX_DEFAULT_LAGS)
     if isinstance(horizon, int):
         return min(horizon, max(MAX_DEFAULT_LENGTH, for_window))
-    return max(_memory(problem, 0.05, MAX_DEFAULT_LENGTH), for_window)
+    return max(_memory(problem, SAMPLED_TAIL, MAX_DEFAULT_LENGTH), for_window)
 
 
 def _memory(problem: Problem, share: float, limit: int) -> int:
@@ -190,24 +260,23 @@ def _memory(problem: Problem, share: float, limit: int) -> int:
     return 2 * reach(problem.target, share, 2 if problem.norm == "l2" else 1, USUAL_LENGTH // 2, limit // 2)
 
 
-def _built_in(kind: str, family: str, problem: Problem) -> Any:
-    """The best of the built-in solvers or norms of a family that applies, or None."""
-    classes: list[Any] = built_in(kind)
-    methods = [cls() for cls in classes if cls.family == family]
-    return max((m for m in methods if m.declines(problem) is None), key=lambda m: m.priority, default=None)
-
-
 def _construction(problem: Problem) -> Any:
-    return _built_in("solver", "construct", problem)
+    """The solver that `solver=construct` would use, or None."""
+    return candidates("solver", "construct").pick(problem)[0]
+
+
+def _norm(problem: Problem) -> Any:
+    return candidates("norm", problem.norm).pick(problem)[0]
 
 
 def _no_worse(problem: Problem, solution: Solution, start: Arrays) -> Solution:
     """The kernel loss reads finitely many lags and frequencies, so lowering it may raise the norm. Then go back."""
-    norm, budget = _built_in("norm", problem.norm, problem), solution.job.budget
+    norm, budget = _norm(problem), solution.job.budget
     trained, constructed = (norm.measure(problem, problem.model(budget, w)).error for w in (solution.weights, start))
     if solution.diverged or trained <= constructed:
         return solution
-    return replace(solution, weights=start, details=solution.details | {"best_step": 0})
+    first_loss = float(solution.curves["loss"][0, 1])
+    return replace(solution, weights=start, details={"best_step": 0, "validation_error": first_loss})
 
 
 def _constructed(problem: Problem, job: Job, runtime: Runtime) -> Arrays:

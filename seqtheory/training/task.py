@@ -21,7 +21,7 @@ class Recipe:
 
     optimizer: Literal["adam", "lbfgs"]
     steps: int
-    learning_rate: float
+    learning_rate: float | None
     batch_size: int
     length: int
     kernel_norm: str | None

@@ -163,7 +163,8 @@ def test_an_explosion_gives_the_status_diverged(architecture):
 
 
 def test_any_module_is_trained():
-    start, (solution,) = Plugin().initial({"width": 3}, None, 0), train(Kernel([2.0]), Plugin(), steps=600, length=8)
+    start = Plugin().initial({"width": 3}, st.Signature(1, 1), 0)
+    (solution,) = train(Kernel([2.0]), Plugin(), steps=600, length=8)
     weights = solution.weights
     assert (weights["gain"] * weights["frozen"]).sum().imag == pytest.approx(2, abs=0.1)
     assert (

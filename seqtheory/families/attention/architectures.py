@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Architecture, Axis, Budget, State
 from seqtheory.core.component import Count
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Signature
@@ -60,6 +60,14 @@ class Transformer(Architecture):
         heads, width, _ = weights["blocks.0.W_Q"].shape
         depth = sum(name.endswith(".W_Q") for name in weights)
         return {"width": width, "feedforward": len(weights["blocks.0.W_1"]), "heads": heads, "depth": depth}
+
+    def carried_state(self, budget: Budget, signature: Signature) -> State | None:
+        """Each head's cache of the keys and values that later positions will see."""
+        if not self.causal:
+            return None
+        per_position = 2 * budget["width"] * budget["heads"] * budget["depth"]
+        size = per_position * (self.span - 1) if self.span else None
+        return State(size=size, continuous=True, readout=budget["width"])
 
     def window(self, budget: Budget) -> int | None:
         return budget["depth"] * (self.span - 1) + 1 if self.span and self.causal else None

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numba
 import numpy as np
 
-from seqtheory.numerics.activations import compiled, expm1
+from seqtheory.numerics.activations import UNDERFLOW, compiled, expm1
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.threads import pool_size
 
-BLOCK = 64
-SCORES_PER_THREAD = 500_000
+BLOCK = 64  # Queries at a time: more fill a matrix product better, and waste more scores outside a narrow band.
+SCORES_PER_THREAD = 500_000  # About a millisecond of work, below which starting a thread does not pay.
 
 
 @compiled
@@ -93,7 +93,7 @@ def _exponentiate(scores: Array, level: Array) -> None:
             scores[s, t] -= level[t]
     flat, real = scores.ravel(), scores.dtype.type
     for i in range(len(flat)):
-        flat[i] = real(0) if flat[i] < real(-40) else real(1) + expm1(flat[i])
+        flat[i] = real(0) if flat[i] < real(UNDERFLOW) else real(1) + expm1(flat[i])
 
 
 @compiled
@@ -107,7 +107,7 @@ def in_threads(pass_: Callable[..., Sequence[Array]], *arguments: Any) -> Sequen
     """`forward` or `backward`, with large work shared among threads by head. That changes no bit of the result."""
     (heads, time, _), (behind, ahead) = arguments[0].shape, arguments[3:5]
     scores = heads * time * min(time, behind + ahead + BLOCK)
-    threads = min(heads, scores // SCORES_PER_THREAD, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    threads = pool_size(min(heads, scores // SCORES_PER_THREAD))
     if threads < 2:
         return pass_(*arguments)
     shares = [np.array_split(each, threads) if np.ndim(each) else [each] * threads for each in arguments]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Architecture, Axis, Budget, State
 from seqtheory.core.component import Positive
 from seqtheory.core.target import Signature
 from seqtheory.numerics.arrays import Array, Arrays
@@ -22,11 +22,16 @@ class Recurrent(Architecture, ABC):
 
     axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((2, 4, 8, 16, 32), 1024)}
     recurrent: ClassVar[tuple[str, ...]] = ("W",)
+    states_per_unit: ClassVar[int] = 1
     candidate: ClassVar[int]
     """The block of W that proposes the next state."""
 
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         return {"width": weights["W"].shape[1]}
+
+    def carried_state(self, budget: Budget, signature: Signature) -> State:
+        width = budget["width"]
+        return State(size=self.states_per_unit * width, continuous=True, readout=width, feedthrough=False)
 
     def poles(self, budget: Budget, weights: Arrays) -> Array:
         return np.linalg.eigvals(self.jacobian(weights)).astype(complex)
@@ -84,6 +89,7 @@ class GRU(Recurrent):
 class LSTM(Recurrent):
     """Long short-term memory, with `width` cells and so twice as many real states."""
 
+    states_per_unit: ClassVar[int] = 2
     candidate: ClassVar[int] = 2
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":

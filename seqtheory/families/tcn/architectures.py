@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Architecture, Axis, Budget, State
 from seqtheory.core.target import Signature
 from seqtheory.numerics.arrays import Arrays
 
@@ -28,6 +28,11 @@ class TCN(Architecture):
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         depth, width, _ = weights["A"].shape
         return {"width": width, "depth": depth}
+
+    def carried_state(self, budget: Budget, signature: Signature) -> State:
+        """Layer k keeps its last 2^k inputs."""
+        width = budget["width"]
+        return State(size=width * (self.window(budget) - 1), continuous=True, readout=width)
 
     def window(self, budget: Budget) -> int:
         return 2 ** budget["depth"]

@@ -1,0 +1,95 @@
+"""Torch modules that were not written for seqtheory. Each is run once, on a small input, to learn what it needs."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+PROBE_BATCH, PROBE_STEPS = 2, 16  # More than one of each, which a `squeeze` would drop; few enough to cost nothing.
+
+
+def probe(inputs: int, is_static: bool) -> Tensor:
+    """An input within (0, 1), where a logarithm or a look-up of tokens is defined too."""
+    shape = (PROBE_BATCH, inputs) if is_static else (PROBE_BATCH, PROBE_STEPS, inputs)
+    return torch.full(shape, 0.5, dtype=torch.float64)
+
+
+def adapted(build: Callable[[int], nn.Module], seed: int, x: Tensor) -> nn.Module:
+    """`build(seed)` as a map from float64 to float64, with every tensor that depends on the seed in its state_dict.
+
+    It is converted to float64, unless it runs only in the precision that it was written in.
+    """
+    other, module = (_materialised(build(each), x) for each in (seed + 1, seed))
+    _save_random_tensors(module, other)
+    widened = {name: tensor.double() for name, tensor in _tensors(other).items() if tensor.is_floating_point()}
+    y = _output(other, widened, x)
+    if y is None and (y := _output(other, {}, x.to(_input_dtype(other)))) is not None:
+        module.register_forward_pre_hook(_narrow_input)
+    else:
+        module.double()
+    if y is not None and y.dtype != torch.float64:
+        module.register_forward_hook(_widen_output)
+    return module
+
+
+def epsilon(module: nn.Module, x: Tensor) -> float:
+    """The machine epsilon of the coarsest floating-point tensor that the forward pass makes."""
+    with _Coarsest() as coarsest:
+        _output(module, {}, x)
+    return coarsest.epsilon
+
+
+class _Coarsest(TorchFunctionMode):
+    epsilon = torch.finfo(torch.float64).eps
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, Tensor) and (result.is_floating_point() or result.is_complex()):
+            self.epsilon = max(self.epsilon, torch.finfo(result.dtype).eps)
+        return result
+
+
+def _output(module: nn.Module, tensors: dict[str, Tensor], x: Tensor) -> Tensor | None:
+    """None if the module fails, as one may that takes a fixed length. A real fault shows on the real input."""
+    with suppress(Exception), torch.no_grad():
+        y = torch.func.functional_call(module.eval(), tensors, x)
+        return y if isinstance(y, Tensor) else None
+    return None
+
+
+def _materialised(module: nn.Module, x: Tensor) -> nn.Module:
+    """A lazy layer draws its weights on its first input."""
+    if any(map(nn.parameter.is_lazy, _tensors(module).values())):
+        with torch.no_grad():
+            module.eval()(x.to(_input_dtype(module)))
+        module.train()
+    return module
+
+
+def _save_random_tensors(module: nn.Module, other: nn.Module) -> None:
+    """Make persistent each buffer that differs under another seed. Else a restored model would be another model."""
+    saved, others = module.state_dict().keys(), dict(other.named_buffers())
+    for name, buffer in list(module.named_buffers()):
+        if name not in saved and not torch.equal(buffer, others[name]):
+            owner, _, own_name = name.rpartition(".")
+            module.get_submodule(owner).register_buffer(own_name, buffer)
+
+
+def _tensors(module: nn.Module) -> dict[str, Tensor]:
+    return dict(module.named_parameters()) | dict(module.named_buffers())
+
+
+def _input_dtype(module: nn.Module) -> torch.dtype:
+    dtypes = (tensor.dtype for tensor in _tensors(module).values() if tensor.is_floating_point())
+    return next(dtypes, torch.get_default_dtype())
+
+
+def _narrow_input(module: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
+    return args[0].to(_input_dtype(module))
+
+
+def _widen_output(module: nn.Module, args: tuple[Tensor, ...], y: Tensor) -> Tensor:
+    return y.double()
