@@ -13,17 +13,21 @@ from seqtheory.core.target import Segment
 from seqtheory.families.recordings.splits import thinned
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.convolution import convolve
+from seqtheory.numerics.least_squares import RidgePath
+from seqtheory.numerics.tall import triangular_factor
 
 Limit = Literal["memory", "nonlinearity", "drift", "noise"]
 
-ROWS = 2**15
-BLOCKS, FOLDS = 20, 5
-KNOTS = 5
-PENALTIES = (1e-6, 1e-3, 1e-1)
-STRONGEST_INPUTS = 4
-DECISIVE_SHARE = 0.3
-EXACT = 1e-8
-"""A residual variance below this, of an output of variance 1, is rounding."""
+ROWS = 2**15  # Enough to give a share to about a percent.
+BLOCKS, FOLDS = 20, 5  # Long blocks keep correlated noise out of the fit; interleaved, each fold spans the record.
+KNOTS = 5  # Of the piecewise linear trend: a piece spans five blocks, so a held-out block is interpolated.
+RIDGES = np.array([1e-6, 1e-3, 1e-1])  # For regressors of variance 1: from hardly any to heavy.
+INTERCEPT = 1e3  # The constant regressor is so large that no ridge shrinks its weight.
+STRONGEST_INPUTS = 4  # Each further input would add 36 regressors.
+DECISIVE_SHARE = 0.3  # Removing less would lower the RMSE by under a sixth.
+EXACT = 1e-8  # A residual variance below this, of an output of variance 1, is rounding.
+SHORT, LONG = 3, 15  # The time constants of the running means, in rows.
+SLOW = (0.25, 0.5, 1, 2, 4, 16)  # Those of the regressors for long memory, in windows.
 
 
 def limiting(shares: dict[Limit, float]) -> Limit:
@@ -66,11 +70,11 @@ def _regressors(segment: Segment, taps: Array) -> tuple[Array, Array, Array]:
     predicted = convolve(taps[:, None], x[None])[0]
     strongest = np.argsort(-np.sum(taps**2, axis=0))[:STRONGEST_INPUTS]
     kernel, drive = taps[:, strongest[0]], x[:, strongest]
-    signals = np.hstack([predicted, drive, _smoothed(drive, 3), _smoothed(drive, 15)])
-    bent = 3 * np.tanh(signals / 3)
-    static = np.hstack([bent**2, bent**3, bent[:, :1] * bent[:, 1:]])
-    linear, nonlinear = (np.hstack([part, _through(kernel, part), _smoothed(part, 3)]) for part in (signals, static))
-    slow = np.hstack([_smoothed(drive, lags * factor) for factor in (0.25, 0.5, 1, 2, 4, 16)])
+    signals = np.hstack([predicted, drive, _smoothed(drive, SHORT), _smoothed(drive, LONG)])
+    clipped = 3 * np.tanh(signals / 3)  # At three deviations, or one cubed outlier would rule the fit.
+    static = np.hstack([clipped**2, clipped**3, clipped[:, :1] * clipped[:, 1:]])
+    linear, nonlinear = (np.hstack([s, _through(kernel, s), _smoothed(s, SHORT)]) for s in (signals, static))
+    slow = np.hstack([_smoothed(drive, lags * factor) for factor in SLOW])
     return linear[segment.start :], nonlinear[segment.start :], slow[segment.start :]
 
 
@@ -79,19 +83,22 @@ def _through(kernel: Array, signals: Array) -> Array:
 
 
 def _smoothed(signals: Array, time_constant: float) -> Array:
-    lags = np.arange(min(len(signals), 20 * time_constant))
+    lags = np.arange(min(len(signals), 20 * time_constant))  # By then the weights are down to 2e-9.
     return _through(np.exp(-lags / time_constant) / time_constant, signals)
 
 
 def _held_out_error(regressors: Array, y: Array) -> float:
-    """The mean squared error of ridge regression, cross-validated over interleaved blocks of rows."""
-    scaled = (regressors - regressors.mean(axis=0)) / (regressors.std(axis=0) + 1e-12)
-    table = np.column_stack([scaled, np.full(len(y), 1e3), y])
+    """The mean squared error of ridge regression, cross-validated over interleaved blocks of rows.
+
+    A triangular factor stands for each fold's rows, since it has the same sums of squares.
+    """
+    scaled = (regressors - regressors.mean(axis=0)) / (regressors.std(axis=0) + 1e-12)  # A constant one stays zero.
+    table = np.column_stack([scaled, np.full(len(y), INTERCEPT), y])
     folds = np.arange(len(y)) * BLOCKS // len(y) % FOLDS
-    sums = np.stack([table[folds == fold].T @ table[folds == fold] for fold in range(FOLDS)])
-    others, errors = sums.sum(axis=0) - sums, []
-    for penalty in PENALTIES:
-        fitted = np.linalg.solve(others[:, :-1, :-1] + penalty * len(y) * np.eye(len(sums[0]) - 1), others[:, :-1, -1:])
-        weights = np.append(fitted[..., 0], -np.ones((FOLDS, 1)), axis=1)
-        errors.append(np.einsum("fi,fij,fj->", weights, sums, weights) / len(y))
-    return float(min(errors))
+    factors = [triangular_factor(table[folds == fold]) for fold in np.unique(folds)]
+    errors = np.zeros(len(RIDGES))
+    for k, held_out in enumerate(factors):
+        others = np.vstack(factors[:k] + factors[k + 1 :])
+        weights = RidgePath(others[:, :-1], others[:, -1:]).solutions(len(y) * RIDGES)[..., 0]
+        errors += np.sum((held_out[:, :-1] @ weights - held_out[:, -1:]) ** 2, axis=0)
+    return float(errors.min() / len(y))

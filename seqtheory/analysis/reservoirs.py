@@ -9,6 +9,7 @@ from seqtheory.core.laws import Gaussian, InputLaw
 from seqtheory.core.model import Model
 from seqtheory.families.reservoirs.architectures.reservoir import Reservoir
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.least_squares import Regression
 
 if TYPE_CHECKING:
     from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
@@ -33,8 +34,6 @@ def memory_capacity(model: Model, lags: int | None = None, law: InputLaw | None 
     sum over all lags is at most the width (Jaeger 2002). Each is an adjusted R^2, so that noise does not add up over
     lags; it may be slightly negative. By default the lags run to four times the width, and to at least 64.
     """
-    from seqtheory.families.reservoirs.numerics.ridge import Regression
-
     dynamics, inputs, law = _dynamics(model), model.signature.inputs, law or Gaussian()
     lags = max(64, 4 * dynamics.units) if lags is None else lags
     steps = max(CAPACITY_STEPS, 16 * dynamics.units)

@@ -30,6 +30,7 @@ class RecurrentSVD(Solver):
 
     family: ClassVar[str] = "construct"
     priority: ClassVar[int] = 30
+    revision: ClassVar[int] = 2
 
     def declines(self, problem: Problem) -> str | None:
         if not (isinstance(problem.target, TwoTimeTarget) and isinstance(problem.architecture, HasTwoTimeKernel)):

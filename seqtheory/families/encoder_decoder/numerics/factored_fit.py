@@ -9,15 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.least_squares import Damping, RidgePath, Trial, levenberg_marquardt_step
 from seqtheory.numerics.random_matrices import orthogonal
 from seqtheory.numerics.systems.state_space import impulse_response
 
 DRIFT = 1e-10
 """A space whose basis is reproduced less well than this, as when a mode grows a millionfold, is not used."""
 
-DAMPINGS = (0.0, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)
-HANKEL_ROWS = 192
-SCOUTING_ROUNDS = 8
+DAMPING = Damping(growth=100, first_retry=1e-12, tries=9)
+"""In units of the Jacobian's squared norm: a step is first undamped, and at last a hundredth of a gradient step."""
+
+UNDAMPED = 1e-26  # It damps only singular values at the level of rounding, 1e-13 of the largest.
+HANKEL_ROWS = 192  # A start costs the square of this; it need only be near the answer.
+SCOUTING_ROUNDS = 8  # Every start gets these few rounds, and only the best one the rest.
+STALLED = 1e-5  # A round that gains less than this share of the error is the last.
 
 
 class Space(NamedTuple):
@@ -42,7 +47,7 @@ def best_pair(R: Array, width: int, rank: int, rounds: int) -> Pair:
     There is one more start, with random poles on the unit circle, for every ten rounds.
     """
     U, values, Vt = np.linalg.svd(R, full_matrices=False)
-    enough = float(np.linalg.norm(values[rank:]) * (1 + 1e-6) + 1e-13 * values[0])
+    enough = float(np.linalg.norm(values[rank:]) * (1 + 1e-6) + 1e-13 * values[0])  # Eckart-Young, and rounding.
     sides = [_starts(vectors[:, :rank] * values[:rank], width, rounds // 10) for vectors in (U, Vt.T)]
     pairs = [_pair(R, left, right, rank) for left, right in zip(*sides, strict=True) if left and right]
     if (best := _least(pairs)).error > enough:
@@ -86,7 +91,7 @@ def _refined(R: Array, pair: Pair, rank: int, rounds: int, enough: float) -> Pai
         left = _improved(left, R @ _kept(R.T, right, left, rank))
         right = _improved(right, R.T @ _kept(R, left, right, rank))
         pair = _least([pair, _pair(R, left, right, rank)])
-        if pair.error > error * (1 - 1e-5):
+        if pair.error > error * (1 - STALLED):
             break
     return pair
 
@@ -111,14 +116,20 @@ def _improved(space: Space, signals: Array) -> Space:
     slopes = np.zeros((steps, signals.shape[1] * width))
     slopes[1:] = np.fft.irfft(spectra, axis=0)[: steps - 1].reshape(steps - 1, -1)
     jacobian = (slopes - basis @ (basis.T @ slopes)).reshape(-1, width)
-    U, gains, Vt = np.linalg.svd(jacobian, full_matrices=False)
-    pull, distance = gains * (U.T @ (signals - fitted).ravel()), np.linalg.norm(signals - fitted)
-    for damping in DAMPINGS if gains[0] > 1e-100 else ():
-        k = Vt.T @ (pull / (gains**2 + ((damping + 1e-13) * gains[0]) ** 2))
+    path, distance = RidgePath(jacobian, (signals - fitted).ravel()), _distance(signals, space)
+    if not path.values[0] > 1e-100:  # The signals vanish, and squares could underflow.
+        return space
+
+    def attempt(damping: float) -> Trial[Space]:
+        k = path.solution(damping * path.values[0] ** 2)
         moved = _space(W + np.outer(k, c), c, steps)
-        if moved and np.linalg.norm(signals - moved.basis @ (moved.basis.T @ signals)) < distance:
-            return moved
-    return space
+        return Trial(moved, distance - _distance(signals, moved)) if moved else Trial()
+
+    return levenberg_marquardt_step(attempt, UNDAMPED, DAMPING)[0] or space
+
+
+def _distance(signals: Array, space: Space) -> float:
+    return float(np.linalg.norm(signals - space.basis @ (space.basis.T @ signals)))
 
 
 def _starts(signals: Array, size: int, random: int) -> list[Space | None]:

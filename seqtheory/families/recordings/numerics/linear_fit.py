@@ -2,25 +2,21 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from operator import itemgetter
 
 import numpy as np
 
-from seqtheory.families.recordings.numerics.output_error import Anchor, Network, Runs, descend
+from seqtheory.families.recordings.numerics.output_error import Network, Penalty, Runs, descend
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.realisation import factorise, stabilised
 from seqtheory.numerics.systems.state_space import System
 from seqtheory.numerics.tensor_train import padded
 
-TRIAL_STEPS = 8
-STEPS = 60
-TOLERANCE = 1e-3
-LARGEST_POLE = 0.999
-GROWN_STATES = 8
-"""Up to this order, a fit also starts from the next smaller one with one pole more."""
-
-NEW_POLES = (0.3, 0.95)
-IDLE_POLES = (0.6, 0.3, 0.8, -0.3)
+TRIAL_STEPS, STEPS = 8, 60  # Every start gets a few steps, and only the best one the rest.
+TOLERANCE = 1e-3  # Of the squared error: far below what held-out rows can tell apart.
+LARGEST_POLE = 0.999  # A start must lie inside the unit circle, where the barrier is finite.
+GROWN_STATES = 8  # Up to here a fit also starts from the next smaller one, which costs all the smaller fits.
+NEW_POLES = (0.3, 0.95)  # A fast one and a slow one.
+IDLE_POLES = (0.6, 0.3, 0.8, -0.3)  # Distinct, so that the states are independent; and none slow.
 
 
 class LinearFits:
@@ -38,14 +34,13 @@ class LinearFits:
             starts = [_realised(taps, states) for taps in self.kernels]
             if 1 < states <= GROWN_STATES:
                 starts += [_grown(self[states - 1], states - 1, pole) for pole in NEW_POLES]
-            pull = np.zeros(starts[0].linear.shape)
+            precision = np.zeros(starts[0].linear.shape)
             if not self.affine:
-                pull[states:, states:] = pull[:, -1] = np.inf
-            anchor = Anchor(np.zeros(pull.size), pull.ravel())
-            best, _ = min(
-                (descend(start, self.runs, TRIAL_STEPS, anchor, TOLERANCE) for start in starts), key=itemgetter(1)
-            )
-            self._fits[states], _ = descend(best, self.runs, STEPS, anchor, TOLERANCE)
+                precision[states:, states:] = precision[:, -1] = np.inf
+            penalty = Penalty(np.zeros(precision.size), precision.ravel())
+            tried = [descend(start, self.runs, TRIAL_STEPS, penalty, TOLERANCE) for start in starts]
+            best = min(tried, key=lambda fit: fit.cost)
+            self._fits[states] = descend(best.network, self.runs, STEPS, penalty, TOLERANCE).network
         return self._fits[states]
 
     def with_idle_states(self, states: int) -> Network:
@@ -64,7 +59,7 @@ def _realised(taps: Array, states: int) -> Network:
     rows = max(len(taps) // 2, states + 1)
     values, (section, _) = factorise(padded(taps[1 : 2 * rows], 2 * rows - 1), rows, rows, states)
     W, U, C = section.kung(states)
-    root = np.sqrt(values + 1e-6 * values[0] + 1e-12)
+    root = np.sqrt(values + 1e-6 * values[0] + 1e-12)  # The floors keep a state of no energy invertible.
     W, U, C = stabilised(System(W * root / root[:, None], U / root[:, None], C * root), LARGEST_POLE)
     return Network.affine(np.pad(np.block([[W, U], [C, taps[0]]]), ((0, 0), (0, 1))))
 
@@ -72,5 +67,6 @@ def _realised(taps: Array, states: int) -> Network:
 def _grown(network: Network, states: int, pole: float) -> Network:
     """The same map with one more state, which the inputs drive and nothing reads yet."""
     linear = np.insert(np.insert(network.linear, states, 0.0, axis=0), states, 0.0, axis=1)
-    linear[states, states], linear[states, states + 1 : -1] = pole, 0.3 * np.sqrt(1 - pole**2)
+    linear[states, states] = pole
+    linear[states, states + 1 : -1] = 0.3 * np.sqrt(1 - pole**2)  # A white input gives it the deviation 0.3.
     return Network.affine(linear)

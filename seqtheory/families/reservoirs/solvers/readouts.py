@@ -9,6 +9,7 @@ from seqtheory.families.reservoirs.architectures.reservoir import FEATURE_VALUES
 from seqtheory.families.reservoirs.solvers.examples import Batch, Examples
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.blocks import slices
+from seqtheory.numerics.least_squares import Regression
 
 if TYPE_CHECKING:
     from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
@@ -49,8 +50,6 @@ class _Readout:
     """One readout's regression, and the validation errors of its ridge path."""
 
     def __init__(self, architecture: Reservoir, hidden: Arrays, width: int, outputs: int, ridge: float) -> None:
-        from seqtheory.families.reservoirs.numerics.ridge import Regression
-
         self.architecture, self.hidden = architecture, hidden
         self.regression = Regression(architecture.feature_count(width), outputs, ridge)
 

@@ -5,7 +5,6 @@ meet and leave as a complex pair, and the states stay orthonormal however the po
 in the coefficients of the denominator, in which the residual is nearly linear, so a few steps suffice.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,13 +12,16 @@ import numpy as np
 
 from seqtheory.families.linear_rnn.numerics.pole_fit.reweighting import Squares
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.least_squares import Damping, RidgePath, Trial, levenberg_marquardt_step
 from seqtheory.numerics.systems.realisation import stabilised
 from seqtheory.numerics.systems.state_space import System
 from seqtheory.numerics.tall import quick_factor, thin_qr, triangular_inverse
 
-RETRIES = 5
-"""How often a step that fails is damped further."""
+DAMPING = Damping(growth=6, relief=0.2, first_retry=0.01, tries=5)
+"""In units of the squared cost. Five tries span three decades; each further one would cost a whole fit."""
 
+ROUNDING = 1e-14  # A relative size that is some fifty roundings from zero.
+REWEIGHTED_PATIENCE = 8  # Under weights that adapt, the error may pause for several steps and then fall again.
 BASIS_CONDITION, STEP_CONDITION = 1e2, 1e6
 """Up to these condition numbers, the normal equations are accurate enough for a basis and for a step."""
 
@@ -64,7 +66,7 @@ class Projection:
         W, U, C = stabilised(system, self.radius)
         states = weighting.grid.states(W, C)
         factor = quick_factor(Squares(weighting.grid).rows(states), BASIS_CONDITION)
-        if len(factor) < len(W) or not np.abs(factor.diagonal()).min() > 1e-14 * np.abs(factor).max():
+        if len(factor) < len(W) or not np.abs(factor.diagonal()).min() > ROUNDING * np.abs(factor).max():
             return None
         inverse = triangular_inverse(factor)
         states = (states.reshape(-1, len(W)) @ inverse).reshape(states.shape)
@@ -88,8 +90,8 @@ class Projection:
 
     def refined(self, fit: Fit, steps: int, tolerance: float) -> Fit:
         """The best fit, in the weighting's norm, of up to `steps` steps. They stop on gaining under `tolerance`."""
-        best, errors, damping = fit, [fit.error], 0.01
-        patience = 8 if fit.weighting.adapts else 1
+        best, errors, damping = fit, [fit.error], DAMPING.first_retry
+        patience = REWEIGHTED_PATIENCE if fit.weighting.adapts else 1
         for _ in range(steps):
             if not best.error > 1e-100:  # The taps are near 1, and the squares of a smaller error could underflow.
                 break
@@ -103,40 +105,33 @@ class Projection:
         return best
 
     def _stepped(self, fit: Fit, damping: float) -> tuple[Fit, float]:
-        """One Levenberg-Marquardt step, and the damping for the next."""
+        """One Levenberg-Marquardt step, and the damping for the next.
+
+        A state's gain is how strongly an injection into it bends the basis, so it is the unit in which K is damped.
+        """
         W, U, C = fit.system
-        injection = _damped_steps(fit)
-        for _ in range(RETRIES):
-            K, promised = injection(damping)
-            if not promised > 1e-14:
-                break
-            trial = self.fit(System(W + K @ C, U, C), fit.weighting)
-            if trial and trial.cost < fit.cost:
-                ratio = (1 - (trial.cost / fit.cost) ** 2) / promised
-                return trial, damping * max(0.2, 1 - (2 * min(ratio, 1) - 1) ** 3)
-            damping = max(6 * damping, 0.01)
-        return fit, min(damping, 1.0)
+        units = np.repeat(fit.weighting.grid.gains(fit.states), len(C))
+        path = _linearised(fit, units)
+        squares = fit.cost**2 + 1e-300  # An exact fit must not divide by zero.
+
+        def attempt(damping: float) -> Trial[Fit] | None:
+            promised = path.gain(damping * squares) / squares
+            if not promised > ROUNDING:
+                return None
+            K = (path.solution(damping * squares) / units).reshape(len(W), len(C))
+            moved = self.fit(System(W + K @ C, U, C), fit.weighting)
+            return Trial(moved, 1 - (moved.cost / fit.cost) ** 2, promised) if moved else Trial()
+
+        moved, damping = levenberg_marquardt_step(attempt, damping, DAMPING)
+        return (moved, damping) if moved else (fit, min(damping, 1.0))
 
 
-def _damped_steps(fit: Fit) -> Callable[[float], tuple[Array, float]]:
-    """A function from the damping to K, and to the share of the squared cost that the linear model says it removes.
-
-    A state's gain is how strongly an injection into it bends the basis, so it is the unit in which K is damped.
-    """
-    _, outputs, count = fit.states.shape
-    units = np.repeat(fit.weighting.grid.gains(fit.states), outputs)
+def _linearised(fit: Fit, units: Array) -> RidgePath:
+    """The linear least-squares problem for K, in the given units, with the changes that U can make projected out."""
     jacobian = fit.weighting.rows(_derivatives(fit))
     jacobian -= fit.basis @ (fit.basis.T @ jacobian)
     factor = quick_factor(np.column_stack([jacobian.reshape(fit.misfit.size, -1), fit.misfit.ravel()]), STEP_CONDITION)
-    left, values, right = np.linalg.svd(factor[:, :-1] / units, full_matrices=False)
-    pull, squares = left.T @ factor[:, -1], fit.cost**2 + 1e-300
-
-    def injection(damping: float) -> tuple[Array, float]:
-        gains = values / (values**2 + damping * squares)
-        promised = pull**2 @ (1 - (1 - gains * values) ** 2) / squares
-        return ((gains * pull) @ right / units).reshape(count, outputs), promised
-
-    return injection
+    return RidgePath(factor[:, :-1] / units, factor[:, -1])
 
 
 def _derivatives(fit: Fit) -> Array:
