@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from seqtheory.analysis.rates import fit_rate
+from seqtheory.analysis.rates import POWER_LAW, fit_rate
 
 
 class Smoothness(NamedTuple):
-    """An estimate of the number of derivatives, in the Hoelder sense, with its 95% interval."""
+    """An estimate of the number of derivatives, in the Hoelder sense, with the range that `fit_rate` gives it."""
 
     order: float
     low: float
@@ -21,11 +21,13 @@ def estimate_smoothness(
     """The smoothness of a periodic function, from its least sup errors by trigonometric polynomials.
 
     If the errors are O(m^-a), the function has a derivatives (Bernstein; for whole a, in Zygmund's weaker sense).
-    Errors that fall faster than any power give infinity, and errors that follow no law give None. A finite ladder
-    only estimates the rate, and so proves nothing. The fit is against m - 1/2, half the number of basis functions,
-    which removes most of the bias of small widths; the interval covers the scatter, and not what bias is left.
+    Errors that fall faster than any power give infinity, and errors that follow no law give None. Where both kinds of
+    law fit, the range covers both. A finite ladder only estimates the rate, and so proves nothing.
     """
-    rate = fit_rate([width - 0.5 for width in widths], errors, floors)
+    half_dimensions = [width - 0.5 for width in widths]  # of the basis: errors are nearer a power of this than of m
+    rate = fit_rate(half_dimensions, errors, floors)
     if rate is None:
         return None
-    return Smoothness(rate.c, rate.low, rate.high) if rate.law == "m^-c" else Smoothness(math.inf, math.inf, math.inf)
+    if rate.law == POWER_LAW:
+        return Smoothness(rate.c, rate.low, math.inf if rate.rivals else rate.high)
+    return Smoothness(math.inf, 0.0 if POWER_LAW in rate.rivals else math.inf, math.inf)
