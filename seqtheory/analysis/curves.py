@@ -1,17 +1,24 @@
 """Group trials into curves of error against budget, comparing like with like only."""
 
+import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from seqtheory.core.architecture import Budget
+from seqtheory.core.norm import ACCURACY_PARAMETERS, STANDARD_ERRORS, STANDARD_FAMILIES
+from seqtheory.engine.registry import BUILT_IN
 from seqtheory.engine.results import Results
+from seqtheory.engine.store import Record
 
 Row = dict[str, Any]
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+
+_MADE = {"construct": "constructed", "gradient": "trained", "ridge": "fitted by ridge"}
+_PROTOCOL = {"optimizer": "optimiser", "learning_rate": "rate", "steps": "steps", "length": "length"}
 
 
 class Task(NamedTuple):
@@ -22,17 +29,18 @@ class Task(NamedTuple):
     horizon: int | str | None
 
     def __str__(self) -> str:
-        lags = {None: "", "all": ", all lags"}.get(self.horizon, f", {self.horizon} lags")  # type: ignore[arg-type]
+        lags = "" if self.horizon is None else f", {self.horizon} lags"
         return f"{self.target} in {self.norm}{lags}"
 
 
 @dataclass(frozen=True)
 class Point:
-    """The finished trials of one budget, one for each seed. `error` is their median."""
+    """The finished trials of one budget, one for each seed, and the number of other seeds that `diverged`."""
 
     x: int
     budget: Budget
     rows: Sequence[Row]
+    diverged: int = 0
 
     @property
     def errors(self) -> list[float]:
@@ -40,15 +48,47 @@ class Point:
 
     @property
     def error(self) -> float:
+        """The median over the finished seeds."""
         return statistics.median(self.errors)
 
     @property
+    def is_random(self) -> bool:
+        return self.rows[0]["seed"] is not None
+
+    @property
+    def is_sampled(self) -> bool:
+        return any(row["error_kind"] == "sampled" for row in self.rows)
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether neither a seed nor a test sample sways the error."""
+        return not (self.is_random or self.is_sampled)
+
+    @property
+    def from_below(self) -> bool:
+        return any(row["from_below"] for row in self.rows)
+
+    @property
+    def at_floor(self) -> bool:
+        return self.error <= self.floor and not self.from_below
+
+    @property
+    def score(self) -> float | None:
+        """What may pick this point among others: its validation error, or an error that is certain."""
+        validation = [row["validation_error"] for row in self.rows if row.get("validation_error") is not None]
+        if len(validation) == len(self.rows):
+            return statistics.median(validation + [math.inf] * self.diverged)
+        return self.error if self.is_certain else None
+
+    @property
     def achieved(self) -> float | None:
-        """The least error that a model is known to have: estimates from below do not count."""
-        return min((row["error"] for row in self.rows if not row["from_below"]), default=None)
+        """An error that a saved model does not exceed, allowing for sampling. Estimates from below give none."""
+        known = (row for row in self.rows if not row["from_below"])
+        return min((row["error"] + STANDARD_ERRORS * (row["error_se"] or 0.0) for row in known), default=None)
 
     @property
     def se(self) -> float | None:
+        """The largest standard error of one seed's test sample. It says nothing of the spread over seeds."""
         return max(row["error_se"] or 0.0 for row in self.rows) or None
 
     @property
@@ -72,10 +112,34 @@ class Point:
         """error / lower, where both are above rounding."""
         return self.error / self.lower if self.lower and min(self.lower, self.error) > self.floor else None
 
+    @property
+    def spread(self) -> str | None:
+        """The seeds and their range, in words; None for a deterministic solver."""
+        if not self.is_random:
+            return None
+        several = f"{len(self.rows)} seeds, {min(self.errors):.3g} to {max(self.errors):.3g}"
+        return (several if len(self.rows) > 1 else "1 seed") + f", and {self.diverged} diverged" * bool(self.diverged)
+
+    @property
+    def extrapolation(self) -> str | None:
+        """A warning if the scored output can depend on more steps than any training sequence had.
+
+        A model that is not time invariant depends on the whole scored run, and one with a window on that much of it.
+        """
+        row = self.rows[0]
+        run = row.get("run_length") or (row["horizon"] if isinstance(row["horizon"], int) else math.inf)
+        span = run if row.get("time_invariant") is False else min(run, row.get("window_length") or 0)
+        if not row.get("length") or span <= row["length"]:
+            return None
+        return f"extrapolated: trained on {row['length']:,} steps, scored on {span:,}"
+
 
 @dataclass(frozen=True)
 class Curve:
-    """One architecture and solver on one task, along one budget axis; the other axes are `fixed`."""
+    """One architecture and solver on one task, along one budget axis; the other axes are `fixed`.
+
+    `protocol` says how a trained curve was trained. `is_built_in` is false for a plugin's architecture.
+    """
 
     task: Task
     architecture: str
@@ -87,6 +151,8 @@ class Curve:
     fixed: tuple[tuple[str, int], ...]
     points: Sequence[Point]
     diverged: Sequence[Row]
+    protocol: str | None = None
+    is_built_in: bool = False
 
     @property
     def identity(self) -> tuple[Any, ...]:
@@ -101,15 +167,26 @@ class Curve:
     def is_trained(self) -> bool:
         return self.solver == "gradient"
 
+    @property
+    def made(self) -> str:
+        """How its models came about: "constructed", "trained", ..."""
+        return _MADE.get(self.solver, f"solved by {self.solver}")
+
 
 class Bracket(NamedTuple):
     """lower <= best possible error <= achieved at one budget, from every solver that ran it."""
 
     x: int
-    parameters: int
     lower: float | None
     achieved: float | None
     floor: float
+
+
+class Constant(NamedTuple):
+    """The error of the best constant predictor, and its standard error."""
+
+    error: float
+    se: float
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -124,17 +201,65 @@ def curves(results: Results) -> list[Curve]:
     """The curves in `results`. Each runs along the axis on which its trials take the most values."""
     solved = (row for row in results.rows if row["status"] in ("ok", "diverged"))
     shared = ("target", "norm", "horizon", "architecture", "solver", "method", "effort", "measure")
-    found = []
-    for key, rows in grouped(solved, lambda row: tuple(row[column] for column in shared)).items():
-        axes = list(results.records[rows[0]["trial"]]["spec"]["budget"])
-        axis = max(axes, key=lambda name: len({row[name] for row in rows}))
-        others = [name for name in axes if name != axis]
-        for fixed, along in grouped(rows, lambda row: tuple((name, row[name]) for name in others)).items():  # noqa: B023
-            finished = grouped((row for row in along if row["status"] == "ok"), lambda row: row[axis])  # noqa: B023
-            points = [Point(x, {name: seeds[0][name] for name in axes}, seeds) for x, seeds in sorted(finished.items())]
-            diverged = [row for row in along if row["status"] == "diverged"]
-            found.append(Curve(Task(*key[:3]), key[3], key[4], key[5], key[6], key[7], axis, fixed, points, diverged))
-    return found
+    alike = grouped(solved, lambda row: tuple(row[column] for column in shared)).values()
+    return [curve for rows in alike for curve in _curves(rows, results.records[rows[0]["trial"]])]
+
+
+def _curves(rows: Sequence[Row], record: Record) -> Iterable[Curve]:
+    """The curves of rows that differ only in budget and seed."""
+    first, axes = rows[0], list(record["spec"]["budget"])
+    axis = max(axes, key=lambda name: len({row[name] for row in rows}))
+    task = Task(first["target"], _quantity(first, record), first["horizon"])
+    names = {column: first[column] for column in ("architecture", "solver", "method", "effort", "measure")}
+    is_built_in = record["provenance"]["origins"]["architecture"] == BUILT_IN
+    for fixed, along in grouped(rows, lambda row: tuple((name, row[name]) for name in axes if name != axis)).items():
+        diverged = [row for row in along if row["status"] == "diverged"]
+        lost = Counter(row[axis] for row in diverged)
+        finished = grouped((row for row in along if row["status"] == "ok"), lambda row: row[axis])
+        points = [Point(x, {a: seeds[0][a] for a in axes}, seeds, lost[x]) for x, seeds in sorted(finished.items())]
+        protocol = _protocol(along, record) if first["solver"] == "gradient" else None
+        found = {"axis": axis, "fixed": fixed, "points": points, "diverged": diverged}
+        yield Curve(task, **names, **found, protocol=protocol, is_built_in=is_built_in)
+
+
+def _quantity(row: Row, record: Record) -> str:
+    """The norm's family, with whatever else decides what it measures: "l2", "lp(p=16.0)"."""
+    parameters = record["spec"]["norm"].get("parameters", {})
+    shown = ", ".join(f"{key}={value}" for key, value in parameters.items() if key not in ACCURACY_PARAMETERS)
+    name = f"{row['norm']}({shown})" if shown else row["norm"]
+    edition = row["measure"].removeprefix(record["labels"]["norm"])  # " #code" where a norm's code has changed.
+    return name if row["norm"] in STANDARD_FAMILIES else name + edition
+
+
+def _protocol(rows: Sequence[Row], record: Record) -> str:
+    """Rows hold the settings as resolved. One that an old row lacks is given as it was asked for."""
+    asked = record["spec"]["solver"].get("parameters", {})
+    parts = []
+    for column, word in _PROTOCOL.items():
+        values = sorted({row[column] for row in rows if row.get(column) is not None})
+        if values or (column in asked and "optimizer" not in rows[0]):
+            ends = dict.fromkeys(values[:1] + values[-1:] or [asked[column] or "default"])
+            parts.append(f"{word} {' to '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in ends)}")
+    if asked.get("start") == "construction":
+        parts.append("from the construction")
+    seeds = {row["seed"] for row in rows} - {None}
+    return ", ".join([*parts, f"{len(seeds)} seed{'s' * (len(seeds) > 1)}" if seeds else "deterministic"])
+
+
+def protocols(among: Iterable[Curve]) -> list[str]:
+    """A sentence for each way in which these curves were trained."""
+    alike = grouped((curve for curve in among if curve.protocol), lambda curve: curve.protocol)
+    return [
+        f"Training of {', '.join(dict.fromkeys(curve.architecture for curve in same))}: {protocol}."
+        for protocol, same in alike.items()
+    ]
+
+
+def best_constant(same_task: Iterable[Curve]) -> Constant | None:
+    """The task's most precise measurement of it; None if no row holds one."""
+    rows = (row for curve in same_task for point in curve.points for row in point.rows)
+    found = (Constant(r["constant_error"], r["constant_se"] or 0.0) for r in rows if "constant_error" in r)
+    return min(found, key=lambda constant: (constant.se, -constant.error), default=None)
 
 
 def families(same_task: Iterable[Curve]) -> list[list[Curve]]:
@@ -148,7 +273,6 @@ def brackets(family: Iterable[Curve]) -> list[Bracket]:
     return [
         Bracket(
             x,
-            max(point.parameters for point in points),
             max((point.lower for point in points if point.lower is not None), default=None),
             min((point.achieved for point in points if point.achieved is not None), default=None),
             min(point.floor for point in points),
@@ -166,3 +290,8 @@ def labels(among: Sequence[Curve]) -> list[str]:
         prefixes = ["" if part == "method" else f"{name}, " for name in names]
         names = [p + getattr(c, part) if n in differs else n for p, n, c in zip(prefixes, names, among, strict=True)]
     return names
+
+
+def labelled(same_task: Iterable[Curve]) -> list[tuple[Curve, str]]:
+    """One task's curves that have points, family by family, each with its label."""
+    return [pair for family in families(same_task) for pair in zip(family, labels(family), strict=True)]

@@ -1,20 +1,34 @@
 """What one task's curves say: the winner, the cost of training, and the budget that an error needs."""
 
-import decimal
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from seqtheory.analysis.curves import Bracket, Curve, Point, Task, brackets, families, grouped
+from seqtheory.analysis.claims import (
+    AtChance,
+    CannotGoBelow,
+    Claim,
+    Entry,
+    FallsLike,
+    Ranking,
+    Reaches,
+    Standing,
+    Unranked,
+    shape_text,
+)
+from seqtheory.analysis.curves import Constant, Curve, Point, Task, best_constant, brackets, grouped
 from seqtheory.analysis.rates import rate_of
+from seqtheory.analysis.significance import LEVEL, TIE, at_chance, beats, clears_chance
+from seqtheory.core.norm import STANDARD_ERRORS
 
 NESTED_AXES = ("width", "context")
-"""Along these axes a larger model can copy a smaller one, so a lower bound also holds for every smaller budget."""
-
-TIE = 1.05
+"""Along these axes a built-in model can copy any smaller one, so a lower bound holds for every smaller budget too."""
 
 
 class Need(NamedTuple):
-    """An error needs `axis` to be `at_least` (proven), and `suffices` reaches it (None if no budget tried does)."""
+    """With the other axes `fixed`, an error needs `axis` to be `at_least`, and `suffices` reaches it: both proven.
+
+    `estimated` is a smaller budget, or the only one, whose sampled error is safely below. Either may be None.
+    """
 
     task: Task
     architecture: str
@@ -22,109 +36,170 @@ class Need(NamedTuple):
     error: float
     at_least: int
     suffices: int | None
+    fixed: tuple[tuple[str, int], ...] = ()
+    estimated: int | None = None
 
     def __str__(self) -> str:
-        reached = f"{self.suffices} suffices" if self.suffices else "none tried suffices"
-        return f"{self.axis} at least {self.at_least}, and {reached}"
+        held = f" ({shape_text(dict(self.fixed))} held fixed)" if self.fixed else ""
+        reached = f"{self.suffices} suffices" if self.suffices else "none on this ladder is proven to suffice"
+        sampled = f"; {self.estimated} reaches it on the test sample" if self.estimated else ""
+        return f"{self.axis} at least {self.at_least}, and {reached}{sampled}{held}"
 
 
 class TrainingGap(NamedTuple):
     """A trained error, split in three: `unavoidable` + `unknown` + `left` = the median trained error.
 
-    No model of the budget avoids the first; the best model found, by any solver or seed, does avoid the last.
+    No model of the budget avoids the first; a model found by another solver or seed does avoid the last. Without
+    such a model `left` is None, and all above the bound is unknown.
     """
 
     curve: Curve
     point: Point
     unavoidable: float
     unknown: float
-    left: float
-
-
-def bound_text(value: float | None, side: Literal["lower", "upper"], digits: int = 3) -> str | None:
-    """A bound in few digits, rounded so that it is still a bound."""
-    if value is None:
-        return None
-    rounding = decimal.Context(digits, decimal.ROUND_FLOOR if side == "lower" else decimal.ROUND_CEILING)
-    return f"{float(rounding.create_decimal(repr(value))):.{digits}g}"
+    left: float | None
 
 
 def need(family: Sequence[Curve], error: float) -> Need:
     """The smallest budget of one family that reaches `error`, bracketed."""
-    first, bracket = family[0], brackets(family)
-    too_small = {b.x for b in bracket if b.lower is not None and b.lower > error}
-    at_least = max(too_small, default=0) + 1
-    if first.axis not in NESTED_AXES:
+    first = family[0]
+    points = [point for curve in family for point in curve.points]
+    reaching = [p for p in points if p.achieved is not None and p.achieved + p.floor <= error]
+    smallest = min((point.x for point in reaching), default=None)
+    suffices = min((point.x for point in reaching if not point.is_sampled), default=None)
+    too_small = {p.x for p in points if p.lower and p.lower > error and (smallest is None or p.x < smallest)}
+    if first.is_built_in and first.axis in NESTED_AXES:
+        at_least = max(too_small, default=0) + 1
+    else:
         at_least = min(set(range(1, len(too_small) + 2)) - too_small)
-    suffices = next((b.x for b in bracket if b.achieved is not None and b.achieved <= error), None)
-    return Need(first.task, first.family, first.axis, error, at_least, suffices)
+    estimated = None if smallest == suffices else smallest
+    return Need(first.task, first.family, first.axis, error, at_least, suffices, first.fixed, estimated)
 
 
 def training_gaps(family: Sequence[Curve]) -> list[TrainingGap]:
-    """The split of each trained error in one family."""
+    """The split of each trained error in one family, but for estimates from below."""
     by_x = {bracket.x: bracket for bracket in brackets(family)}
     gaps = []
-    for curve in family:
-        for point in curve.points if curve.is_trained else ():
-            if (best := by_x[point.x].achieved) is not None:
-                unavoidable = min(by_x[point.x].lower or 0.0, best)
-                gaps.append(TrainingGap(curve, point, unavoidable, best - unavoidable, point.error - best))
+    for curve in (curve for curve in family if curve.is_trained):
+        for point in (point for point in curve.points if not point.from_below):
+            _, lower, achieved, _ = by_x[point.x]
+            assert achieved is not None
+            unavoidable = min(lower or 0.0, point.error)
+            left = point.error - STANDARD_ERRORS * (point.se or 0.0) - max(achieved, unavoidable)
+            shown = left if left > point.floor else None
+            gaps.append(TrainingGap(curve, point, unavoidable, point.error - unavoidable - (shown or 0.0), shown))
     return gaps
 
 
+def caveats(point: Point, constant: Constant | None) -> str | None:
+    """What must be said beside a point's error."""
+    notes = [point.extrapolation, "at chance" if constant and at_chance(point, constant) else None]
+    return "; ".join(filter(None, notes)) or None
+
+
 def verdict(same_task: Sequence[Curve]) -> str:
-    """One sentence on a task."""
-    measured = {
-        architecture: known
-        for architecture, groups in grouped(families(same_task), lambda family: family[0].architecture).items()
-        if (known := [b for family in groups for b in brackets(family) if b.achieved is not None])
-    }
-    if not measured:
-        finished = any(curve.points for curve in same_task)
-        return "These errors are estimates from below, so they rank no model." if finished else "Every trial diverged."
-    if len(measured) > 1:
-        return _comparison(measured)
-    return _summary([curve for curve in same_task if curve.architecture in measured])
+    """A few sentences on a task."""
+    return " ".join(map(str, claims(same_task)))
 
 
-def _level(bracket: Bracket) -> str:
-    assert bracket.achieved is not None
-    return "the numerical floor" if bracket.achieved <= bracket.floor else f"{bracket.achieved:.2g}"
+def claims(same_task: Sequence[Curve]) -> list[Claim]:
+    """What follows from one task's curves."""
+    entries = [Entry(curve, point) for curve in same_task for point in curve.points]
+    constant, limit = best_constant(same_task), None
+    found: list[Claim]
+    if all(entry.point.from_below for entry in entries):
+        found = [Unranked(all_diverged=not entries)]
+    elif len(_by_architecture(entries)) == 1:
+        found = list(_summary(entries))
+    else:
+        limit = _common_size(entries)
+        entries = [entry for entry in entries if entry.point.parameters <= limit]
+        found = list(_comparison(entries, limit, constant))
+    if constant:
+        by_name = _by_architecture(entries).items()
+        if names := [name for name, own in by_name if all(at_chance(point, constant) for _, point in own)]:
+            found.append(AtChance(names, constant, limit))
+    return found
 
 
-def _height(bracket: Bracket) -> float:
-    assert bracket.achieved is not None
-    return bracket.achieved if bracket.achieved > bracket.floor else 0.0
+def standings(entries: Sequence[Entry]) -> list[Standing]:
+    """What each architecture and solver puts forward, the lowest median first. No test error picks a model."""
+    found = []
+    for alike in grouped(entries, lambda entry: (entry.curve.architecture, entry.curve.solver)).values():
+        scored = all(point.score is not None for _, point in alike)
+        kept = [min(alike, key=_preference)] if scored else sorted(alike, key=_height)
+        found.append(Standing(kept, len(alike)))
+    return sorted(found, key=lambda standing: _height(standing.entries[0]))
 
 
-def _comparison(measured: dict[str, list[Bracket]]) -> str:
-    """Compare at the largest parameter count that every architecture either tried or has no use for."""
-    unfinished = [max(b.parameters for b in known) for known in measured.values() if all(map(_height, known))]
-    smallest = [min(b.parameters for b in known) for known in measured.values()]
-    limit = max(min(unfinished, default=max(b.parameters for known in measured.values() for b in known)), *smallest)
-    best = {
-        name: min((b for b in known if b.parameters <= limit), key=lambda b: (_height(b), b.parameters))
-        for name, known in measured.items()
-    }
-    (winner, first), (loser, second) = sorted(best.items(), key=lambda item: (_height(item[1]), item[1].parameters))[:2]
-    if not _height(second):
-        counts = f"{winner} with {first.parameters:,} parameters, {loser} with {second.parameters:,}"
-        return f"The numerical floor is reached by {counts}."
-    if _height(second) <= TIE * _height(first):
-        return f"Within {limit:,} parameters, {winner} and {loser} tie, at {_level(first)} and {_level(second)}."
-    proven = second.lower is not None and second.lower > max(_height(first), second.floor)
-    proof = f", and no {loser} of that budget can go below {bound_text(second.lower, 'lower', 2)}" if proven else ""
-    return (
-        f"Within {limit:,} parameters, {winner} wins: it reaches {_level(first)} with {first.parameters:,}, "
-        f"against {_level(second)} for {loser} with {second.parameters:,}{proof}."
-    )
+def _preference(entry: Entry) -> tuple[float, int]:
+    """The lowest score; among those that are only rounding, the smallest model."""
+    point = entry.point
+    assert point.score is not None
+    return point.score if point.score > point.floor else 0.0, point.parameters
 
 
-def _summary(same_architecture: Sequence[Curve]) -> str:
-    known = [(b, family) for family in families(same_architecture) for b in brackets(family) if b.achieved is not None]
-    best, family = min(known, key=lambda pair: (_height(pair[0]), pair[0].parameters))
-    sentence = f"{family[0].architecture} reaches {_level(best)} at {family[0].axis} {best.x}"
-    if _height(best) and best.lower and best.lower > best.floor:
-        sentence += f", where no model can go below {bound_text(best.lower, 'lower', 2)}"
-    rate = rate_of(min(family, key=lambda curve: min(curve.points[-1].errors)))
-    return f"{sentence}; the error falls like {rate}." if rate else f"{sentence}."
+def _height(entry: Entry) -> tuple[float, int]:
+    return 0.0 if entry.point.at_floor else entry.point.error, entry.point.parameters
+
+
+def _by_architecture(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    return grouped(entries, lambda entry: entry.curve.architecture)
+
+
+def _common_size(entries: Sequence[Entry]) -> int:
+    """The largest parameter count that every architecture either tried or, being at the floor, has no use for."""
+    ladders = [[point for _, point in own] for own in _by_architecture(entries).values()]
+    unfinished = [max(p.parameters for p in points) for points in ladders if not any(p.at_floor for p in points)]
+    limit = min(unfinished, default=max(point.parameters for _, point in entries))
+    return max(limit, *(min(point.parameters for point in points) for points in ladders))
+
+
+def _comparison(entries: Sequence[Entry], limit: int, constant: Constant | None) -> Iterator[Claim]:
+    ranked = standings(entries)
+    winner = next((standing for standing in ranked if _wins(standing, entries, constant)), None)
+    first = winner or ranked[0]
+    rivals = [standing for standing in ranked if standing.architecture != first.architecture]
+    unbeaten = _unbeaten(first.entries[0], entries)
+    second = next((rival for rival in rivals if rival.architecture in unbeaten and not winner), rivals[0])
+    a, b = first.entries[0].point, second.entries[0].point
+    if winner:
+        yield Ranking("wins", limit, first, second)
+        if len(second.entries) == 1 and b.lower and b.lower > max(a.error, b.floor):
+            yield CannotGoBelow(second.architecture, b.budget, b.lower)
+    elif a.at_floor and b.at_floor:
+        yield Ranking("floor", limit, first, second)
+    else:
+        ties = a.is_certain and b.is_certain and a.error <= b.error <= TIE * a.error
+        yield Ranking("tie" if ties else "undecided", limit, first, second)
+
+
+def _wins(standing: Standing, entries: Sequence[Entry], constant: Constant | None) -> bool:
+    """Whether a model of the standing beats the constant, and every model of every other architecture."""
+    able = (entry for entry in standing.entries if not constant or clears_chance(entry.point, constant))
+    return any(not _unbeaten(entry, entries) for entry in able)
+
+
+def _unbeaten(challenger: Entry, entries: Sequence[Entry]) -> set[str]:
+    """The other architectures that have a model which the challenger is not shown to beat.
+
+    The level is shared among the architectures, and then among all the challenger's kin that might have been lucky
+    (Bonferroni). Having to beat many rivals makes a false win no likelier, so that needs no share.
+    """
+    rivals = _by_architecture(entries)
+    level = LEVEL / len(rivals)
+    kin = rivals.pop(challenger.curve.architecture)
+    if not challenger.point.is_certain:
+        level /= sum(not point.is_certain for _, point in kin)
+    return {name for name, own in rivals.items() if not all(beats(challenger.point, p, level) for _, p in own)}
+
+
+def _summary(entries: Sequence[Entry]) -> Iterator[Claim]:
+    """One architecture: what each solver gave, then the bound and the law that go with the first."""
+    ranked = standings(entries)
+    yield from map(Reaches, ranked)
+    (curve, point), *others = ranked[0].entries
+    if not others and point.gap and point.lower:
+        yield CannotGoBelow(curve.architecture, point.budget, point.lower)
+    if all(other.curve is curve for other in others) and (rate := rate_of(curve)):
+        yield FallsLike(curve, rate)

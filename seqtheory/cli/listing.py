@@ -10,6 +10,7 @@ from seqtheory.core.component import Component
 from seqtheory.core.errors import unknown
 from seqtheory.engine import registry
 
+MAX_ITEMS = 4  # Of a default that is a list, so that a component fits on a line.
 _PLURALS = {plural: kind for kind, (plural, _) in registry.KINDS.items()} | {"experiments": "experiment"}
 
 
@@ -56,5 +57,5 @@ def _default(field: dataclasses.Field[Any]) -> str:
         return "?"
     if isinstance(field.default, tuple):
         items = [f"{item:.3g}" if isinstance(item, float) else str(item) for item in field.default]
-        return f"[{','.join(items if len(items) <= 4 else [*items[:3], '...'])}]"
+        return f"[{','.join(items if len(items) <= MAX_ITEMS else [*items[: MAX_ITEMS - 1], '...'])}]"
     return field.default.label if isinstance(field.default, Component) else str(field.default)

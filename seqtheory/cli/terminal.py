@@ -11,19 +11,22 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
-from seqtheory.analysis.curves import Curve, Point, curves, families, grouped, labels
-from seqtheory.analysis.verdicts import bound_text, verdict
+from seqtheory.analysis.claims import bound_text
+from seqtheory.analysis.curves import Constant, Curve, Point, best_constant, curves, grouped, labelled, protocols
+from seqtheory.analysis.verdicts import caveats, verdict
 from seqtheory.engine.results import Results
 
-MAX_TASKS = 8
-MAX_ROWS = 40
+MAX_TASKS = 8  # The terminal gets a few screens; the report has the rest.
+MAX_ROWS = 40  # About one screen.
+FILE_WIDTH = 240  # Wide enough for any row of results.
+COLUMNS = ("architecture", "solver", "budget", "params", "lower", "ratio", "error", "over seeds", "caveat")
 
 
 def console(stderr: bool = False) -> Console:
     """A console that reads no markup, and does not wrap tables that go to a file."""
     made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not made.is_terminal:
-        made.width = 200
+        made.width = FILE_WIDTH
     return made
 
 
@@ -65,7 +68,7 @@ def progress(pending: Sequence[str], total: int) -> Iterator[None]:
     """A progress bar over `total` trials, of which the record files `pending` are still to be written."""
     columns = "trials", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = _RecordProgress(*columns, console=console(stderr=True), refresh_per_second=2)
-    bar.pending, bar.since = pending, time.time() - 1
+    bar.pending, bar.since = pending, time.time() - 1  # Some file systems round times down to a second.
     bar.add_task("trials", total=total)
     with bar:
         yield
@@ -76,12 +79,14 @@ def show_results(results: Results) -> None:
     tasks = grouped(curves(results), lambda curve: curve.task)
     for task, same_task in list(tasks.items())[:MAX_TASKS]:
         say(f"\n{task}")
-        named = [pair for family in families(same_task) for pair in zip(family, labels(family), strict=True)]
-        rows = [_row(curve, label, point) for curve, label in named for point in curve.points]
+        named, constant = labelled(same_task), best_constant(same_task)
+        rows = [_row(curve, label, point, constant) for curve, label in named for point in curve.points]
         if len(rows) * min(len(tasks), MAX_TASKS) > 2 * MAX_ROWS:
-            rows = [_row(curve, label, curve.points[-1]) for curve, label in named]
-        show_table(["architecture", "solver", "budget", "params", "lower", "error", "ratio"], rows[:MAX_ROWS])
-        say(verdict(same_task))
+            rows = [_row(curve, label, curve.points[-1], constant) for curve, label in named]
+        show_table(COLUMNS, rows[:MAX_ROWS])
+        if constant:
+            say(f"The best constant predictor has error {constant.error:.3g}.")
+        say("\n".join([*protocols(same_task), verdict(same_task)]))
     if len(tasks) > MAX_TASKS:
         say(f"\n{len(tasks) - MAX_TASKS:,} more targets are in the report.")
     say("")
@@ -93,15 +98,13 @@ def show_results(results: Results) -> None:
     say(f"{counts.total():,} trials: {', '.join(f'{n:,} {status}' for status, n in counts.most_common())}")
 
 
-def _row(curve: Curve, label: str, point: Point) -> list[str]:
-    error = f"{point.error:.3g}"
-    if point.rows[0]["from_below"]:
-        error = f">= {error}"
-    elif point.se:
-        error += f" ± {point.se:.1g}"
+def _row(curve: Curve, label: str, point: Point, constant: Constant | None) -> list[str]:
+    """An error is the median over seeds. "~" marks an estimate from a test sample, and ">=" one from below."""
+    mark = ">= " if point.from_below else "~" if point.is_sampled else ""
     lower = bound_text(point.lower, "lower") or ""
-    ratio = "floor" if point.error <= point.floor else f"{point.gap:.2f}" if point.gap else ""
-    return [curve.family, label, f"{curve.axis} {point.x}", f"{point.parameters:,}", lower, error, ratio]
+    ratio = "floor" if point.at_floor else f"{point.gap:.2f}" if point.gap else ""
+    model = [curve.family, label, f"{curve.axis} {point.x}", f"{point.parameters:,}"]
+    return [*model, lower, ratio, f"{mark}{point.error:.3g}", point.spread or "", caveats(point, constant) or ""]
 
 
 def show_failures(results: Results) -> None:

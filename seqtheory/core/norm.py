@@ -8,7 +8,14 @@ from typing import ClassVar, Literal
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Details, Method, Problem
 
-STANDARD_ERRORS = 6
+STANDARD_ERRORS = 6  # A normal estimate is this far off once in 10^9, so a sweep of a million trials is safe.
+ROUNDING = 1e-9  # The share of an error that float64 sums and factorisations may get wrong.
+
+STANDARD_FAMILIES = ("l1", "l2", "hinf", "sup")
+"""The norms that the theorems are stated in. Their meaning is fixed, whatever code measures them."""
+
+ACCURACY_PARAMETERS = ("precision", "steps", "runs")
+"""A norm's parameters of these names set only how well it measures. Any other, such as `p`, sets what it measures."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,12 @@ class Measurement:
         """A value that the true error does not exceed, so that no lower bound may."""
         if self.from_below:
             return math.inf
-        return self.error * (1 + 1e-9) + STANDARD_ERRORS * (self.se or 0.0) + self.floor
+        return self.error * (1 + ROUNDING) + STANDARD_ERRORS * (self.se or 0.0) + self.floor
 
 
 @dataclass(frozen=True)
 class Norm(Method, ABC):
-    """One way to measure the norm named by `family`. All members of a family measure the same quantity on a target."""
+    """One way to measure the norm named by `family`. Members with equal parameters measure the same quantity."""
 
     kind: ClassVar[str] = "norm"
 

@@ -31,7 +31,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Panel:
-    """One pair of axes. Values below `floor` are rounding, and are drawn on it."""
+    """One pair of axes. Values below `floor` are rounding, and are drawn on it. `note` is printed under the legend."""
 
     title: str
     xlabel: str
@@ -40,6 +40,7 @@ class Panel:
     xscale: Scale = "log"
     yscale: Scale = "log"
     floor: float | None = None
+    note: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,116 @@
-"""What a model's error is read against."""
+"""What a model's error is read against: the best constant predictor, and the length of the runs that score it."""
 
+import logging
+from dataclasses import dataclass
+from typing import ClassVar, NoReturn
+
+import numpy as np
+import scipy
+
+from seqtheory.core.architecture import Architecture, Budget, HasWindow
+from seqtheory.core.component import digest
+from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.model import Model
-from seqtheory.core.norm import Norm
+from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Details, Problem
+from seqtheory.core.target import DataTarget, KernelTarget, Signature
+from seqtheory.core.two_time import TwoTimeTarget
+from seqtheory.numerics.arrays import Array, Arrays
+
+SAMPLED_STEPS = 2**16  # The error is flat at its minimum, so a rough constant is within 1% of the best.
+log = logging.getLogger(__name__)
 
 
 def references(problem: Problem, norm: Norm, model: Model) -> Details:
     """Extra columns of the table, stored with the model's measurement."""
-    return {}
+    columns = dict(problem.shared(("best constant", digest(norm.spec)), lambda: _constant_columns(problem, norm)))
+    architecture, target = model.architecture, problem.target
+    if isinstance(target, DataTarget):
+        columns["run_length"] = max(len(segment.x) for segment in target.segments("test"))
+    if target.domain == "sequence" and not architecture.is_time_invariant:
+        columns["time_invariant"] = False
+    if isinstance(architecture, HasWindow) and (window := architecture.window(model.budget)):
+        columns["window_length"] = int(window)
+    return columns
+
+
+@dataclass(frozen=True)
+class _Constant(Architecture):
+    """Gives the weight `level`, whatever the input. Norms measure it as they do any model."""
+
+    def build(self, budget: Budget, signature: Signature) -> NoReturn:
+        raise NotImplementedError("the constant predictor has no torch module")
+
+    def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
+        steps = (signature.output_steps,) if signature.output_steps else x.shape[1:-1]
+        return np.tile(weights["level"], (len(x), *steps, 1))
+
+    def window(self, budget: Budget) -> int:
+        return 1
+
+
+class _StaticConstant(_Constant):
+    domains: ClassVar[tuple[str, ...]] = ("static",)
+
+
+class _Zero(_Constant):
+    """The level 0 as a linear model of each kind, so that its error is exact."""
+
+    def kernel(self, budget: Budget, weights: Arrays, lags: int) -> Array:
+        return np.zeros((lags, budget["outputs"], budget["inputs"]))
+
+    def two_time_kernel(self, weights: Arrays, output_steps: int, input_steps: int) -> Array:
+        return np.zeros((output_steps, input_steps))
+
+    def states(self, budget: Budget) -> int:
+        return 1
+
+    def generator(self, budget: Budget, weights: Arrays) -> tuple[Array, Array, Array]:
+        return -np.eye(1), np.zeros((1, budget["inputs"])), np.zeros((budget["outputs"], 1))
+
+
+def _constant_columns(problem: Problem, norm: Norm) -> Details:
+    try:
+        best = _best_constant(problem, norm)
+    except Exception:  # A plugin's norm may read what only its own architecture has. That must cost no trial.
+        log.debug(f"{norm.label} cannot measure a constant.", exc_info=True)
+        return {}
+    return {"constant_error": float(best.error), "constant_se": best.se} if np.isfinite(best.error) else {}
+
+
+def _best_constant(problem: Problem, norm: Norm) -> Measurement:
+    target = problem.target
+    is_linear = isinstance(target, KernelTarget | ContinuousKernel | TwoTimeTarget)
+    architecture = _Zero() if is_linear else _StaticConstant() if target.domain == "static" else _Constant()
+    shape = {"inputs": target.signature.inputs, "outputs": target.signature.outputs}
+
+    def measure(level: Array) -> Measurement:
+        return norm.measure(problem, Model(architecture, shape, target.signature, {"level": level}, target.units))
+
+    if is_linear:  # Negating the input negates the output, and norms are convex: no constant beats 0.
+        return measure(np.zeros(shape["outputs"]))
+    y = _outputs(problem)
+    mean, spread = y.mean(axis=0), y.std(axis=0)
+    if norm.family == "l2":
+        return measure(mean)
+    if norm.family == "sup" and shape["outputs"] == 1:
+        # From far outside the range, the error is the distance to its other end. The best constant is midway.
+        far = 100 * spread  # Beyond the range of any output that is not nearly always at rest.
+        return measure(mean + (measure(mean - far).error - measure(mean + far).error) / 2)
+    # The error is convex in the level. Search within two standard deviations of the mean, to 1% of one.
+    search = scipy.optimize.minimize_scalar(
+        lambda shift: measure(mean + shift * spread).error, bounds=(-2, 2), options={"xatol": 0.01}
+    )
+    return measure(mean + search.x * spread)
+
+
+def _outputs(problem: Problem) -> Array:
+    """Outputs like those that the norm scores, (rows, outputs): the test rows, or the last eighth of fresh runs."""
+    target = problem.target
+    if isinstance(target, DataTarget):
+        return np.concatenate([segment.y[segment.start :] for segment in target.segments("test")])
+    length = problem.horizon if isinstance(problem.horizon, int) else 1
+    _, y = target.sample(np.random.default_rng(0), -(-SAMPLED_STEPS // length), length)
+    if target.domain == "sequence":
+        y = y[:, -max(1, length // 8) :]
+    return y.reshape(-1, target.signature.outputs)

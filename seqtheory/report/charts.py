@@ -5,28 +5,43 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seqtheory.analysis.curves import Curve, brackets, families, grouped, labels
+from seqtheory.analysis.curves import (
+    Constant,
+    Curve,
+    Point,
+    best_constant,
+    brackets,
+    families,
+    grouped,
+    labelled,
+    protocols,
+)
 from seqtheory.analysis.rates import rate_of
 from seqtheory.core.study import Chart, Panel, Series
 from seqtheory.engine.results import Results
 
-MAX_PANELS = 11
-MAX_CURVES = 8
+MAX_PANELS = 11  # With the comparison, four rows of three.
+MAX_CURVES = 8  # There are ten colours, and bounds need some.
+FIT_POINTS = 40  # Enough for a fitted law to look smooth.
+PLATEAU = 1.001  # A larger model that only matches a smaller one is still drawn, so that a plateau shows.
 
 
 def bracket_chart(same_task: Sequence[Curve], results: Results) -> Chart:
     """A panel for each architecture and choice of its fixed axes, then one that compares them all."""
     task, groups = same_task[0].task, families(same_task)
+    constant = best_constant(same_task)
     shown = sorted(groups, key=lambda family: -len(brackets(family)))[:MAX_PANELS]
-    panels = [_bracket_panel(family, results) for family in groups if family in shown]
+    panels = [_bracket_panel(family, constant, results) for family in groups if family in shown]
     if len(groups) > 1:
-        panels.append(_comparison_panel(same_task))
+        panels.append(_comparison_panel(same_task, constant))
     points = [point for curve in same_task for point in curve.points]
     notes = []
     if any(point.lower is not None for point in points):
         notes.append("The best possible error lies in the shaded bracket, between a proof and a model that was saved.")
     if any(len(point.rows) > 1 for point in points):
         notes.append("With several seeds a curve is their median, and its band runs from the best to the worst.")
+    if any(point.extrapolation for point in points):
+        notes.append("An extrapolated model is scored on longer sequences than it was trained on.")
     if floor := max((point.floor for point in points), default=0):
         notes.append(f"Errors below the numerical floor, up to {floor:.1g} here, are rounding and are drawn on it.")
     if len(shown) < len(groups):
@@ -41,11 +56,11 @@ def _values(values: Sequence[float | None]) -> list[float]:
 def _floor(curves: Sequence[Curve]) -> float | None:
     """One level for a panel: the floor of the points that are at theirs, else the least."""
     points = [point for curve in curves for point in curve.points]
-    reached = [point.floor for point in points if point.error <= point.floor]
+    reached = [point.floor for point in points if point.at_floor]
     return min(reached or [point.floor for point in points]) or None
 
 
-def _bracket_panel(family: Sequence[Curve], results: Results) -> Panel:
+def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: Results) -> Panel:
     first, bracket = family[0], brackets(family)
     rows = [row for curve in family for point in curve.points for row in point.rows]
     x = [b.x for b in bracket]
@@ -55,28 +70,40 @@ def _bracket_panel(family: Sequence[Curve], results: Results) -> Panel:
         sources = ", ".join(sorted({row["lower_source"] for row in rows if row["lower"]}))
         label = f"lower bound ({sources})" if sources else "lower bound"
         series.append(Series(label, x, lower, "dashed", lower, _values([b.achieved for b in bracket]), "bracket"))
-    lead = min(family, key=lambda curve: (curve.is_trained, curve.points[-1].error))
-    for curve, label in list(zip(family, labels(family), strict=True))[:MAX_CURVES]:
-        series.append(_error_series(curve, label, "bracket" if curve is lead and not lead.is_trained else label))
+    lead = min(family, key=lambda curve: (curve.is_trained, curve.points[-1].score or math.inf))
+    for curve, label in labelled(family)[:MAX_CURVES]:
+        group = "bracket" if curve is lead and not lead.is_trained else label
+        series.append(_error_series(label, curve.points, [p.x for p in curve.points], len(curve.diverged), group))
     series += _theory(lead, results)
     if rate := rate_of(lead):
-        m = np.geomspace(rate.budgets[0], rate.budgets[-1], 40)
-        label = f"fit {rate.law}, c = {rate.c:.3g} ± {rate.high - rate.c:.2g}"
+        m = np.geomspace(rate.budgets[0], rate.budgets[-1], FIT_POINTS)
+        label = f"fit {rate.law}, c = {rate.c:.3g} ({rate.low:.3g} to {rate.high:.3g})"
         series.append(Series(label, m.tolist(), rate(m).tolist(), "dotted"))
-    return Panel(first.family, first.axis, f"{first.task.norm} error", series, floor=_floor(family))
+    series += _constant(constant, x)
+    ylabel, note = f"{first.task.norm} error", "\n".join(protocols(family))
+    return Panel(first.family, first.axis, ylabel, series, floor=_floor(family), note=note)
 
 
-def _error_series(curve: Curve, label: str, group: str) -> Series:
-    points = curve.points
-    seeds = max(len(point.rows) for point in points)
-    notes = [f"{seeds} seeds"] * (seeds > 1) + [f"{len(curve.diverged)} diverged"] * bool(curve.diverged)
-    if any(row["from_below"] for point in points for row in point.rows):
-        notes.append("estimate from below")
+def _error_series(
+    label: str, points: Sequence[Point], x: Sequence[float], diverged: int = 0, group: str | None = None
+) -> Series:
+    """The medians, in a band from the best seed to the worst."""
+    counts = sorted({len(point.rows) for point in points})
+    notes = []
     low = high = None
-    if seeds > 1:
+    if counts[-1] > 1:
+        notes.append(f"{counts[0]} to " * (len(counts) > 1) + f"{counts[-1]} seeds")
         low, high = [min(point.errors) for point in points], [max(point.errors) for point in points]
+    notes += [f"{diverged} diverged"] * bool(diverged)
+    notes += ["estimate from below"] * any(point.from_below for point in points)
+    notes += ["extrapolated"] * any(point.extrapolation for point in points)
     name = f"{label} ({', '.join(notes)})" if notes else label
-    return Series(name, [point.x for point in points], [point.error for point in points], "marked", low, high, group)
+    return Series(name, x, [point.error for point in points], "marked", low, high, group)
+
+
+def _constant(constant: Constant | None, x: Sequence[float]) -> list[Series]:
+    ends = sorted({min(x), max(x)})
+    return [Series("best constant predictor", ends, [constant.error] * len(ends), "dashed")] if constant else []
 
 
 def _theory(curve: Curve, results: Results) -> Iterator[Series]:
@@ -95,20 +122,32 @@ def _theory(curve: Curve, results: Results) -> Iterator[Series]:
             yield Series(f"{bound['side']} bound {bound['source']}", x, values.tolist(), "dotted")
 
 
-def _comparison_panel(same_task: Sequence[Curve]) -> Panel:
-    """For each architecture and solver, the budgets that no smaller one beats. Constructions show their bracket."""
+def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None) -> Panel:
+    """For each architecture and solver, the models that score better than all smaller ones; without scores, each curve.
+
+    No bound is drawn: one holds for a shape, not for a parameter count.
+    """
     series = []
-    finished = [curve for curve in same_task if curve.points]
-    several = len({curve.solver for curve in finished}) > 1
-    for (architecture, solver), curves in grouped(finished, lambda c: (c.architecture, c.solver)).items():
-        points = sorted((point for curve in curves for point in curve.points), key=lambda p: (p.parameters, p.error))
-        front = points[:1]
-        for point in points:
-            if point.parameters > front[-1].parameters and point.error <= front[-1].error * 1.001 + point.floor:
-                front.append(point)
-        label = f"{architecture}, {solver}" if several else architecture
-        errors, lower = [point.error for point in front], _values([point.lower for point in front])
-        low, high = (None, None) if curves[0].is_trained else (lower, errors)
-        series.append(Series(label, [point.parameters for point in front], errors, "marked", low, high))
-    ylabel = f"{same_task[0].task.norm} error"
-    return Panel("at equal parameter counts", "parameters", ylabel, series[: 2 * MAX_CURVES], floor=_floor(finished))
+    for alike in grouped(labelled(same_task), lambda pair: (pair[0].architecture, pair[0].solver)).values():
+        points = [point for curve, _ in alike for point in curve.points]
+        if all(point.score is not None for point in points):
+            first = alike[0][0]
+            lines = [(f"{first.architecture}, {first.made}", _front(points))]
+        else:
+            lines = [(f"{c.family}, {c.made if label == c.solver else label}", list(c.points)) for c, label in alike]
+        series += [_error_series(name, line, [point.parameters for point in line]) for name, line in lines]
+    series = series[: 2 * MAX_CURVES]
+    series += _constant(constant, [x for each in series for x in each.x])
+    ylabel, note = f"{same_task[0].task.norm} error", "\n".join(protocols(same_task))
+    return Panel("at equal parameter counts", "parameters", ylabel, series, floor=_floor(same_task), note=note)
+
+
+def _front(points: Sequence[Point]) -> list[Point]:
+    """By size, the points whose score no smaller one beats by more than rounding."""
+    front, best = [], math.inf
+    for size in sorted({point.parameters for point in points}):
+        score, point = min(((p.score or 0.0, p) for p in points if p.parameters == size), key=lambda pair: pair[0])
+        if score <= best * PLATEAU + point.floor:
+            front.append(point)
+            best = score
+    return front

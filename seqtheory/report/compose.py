@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from seqtheory.analysis.curves import Curve, Task, curves, grouped
+from seqtheory.analysis.curves import Curve, Task, curves, grouped, protocols
 from seqtheory.analysis.verdicts import verdict
 from seqtheory.core.study import Chart
 from seqtheory.engine.results import Results
@@ -15,7 +15,7 @@ from seqtheory.report.charts import bracket_chart
 from seqtheory.report.page import Section, write_page
 from seqtheory.report.portrait import target_chart
 
-MAX_TASKS = 12
+MAX_TASKS = 12  # Drawing takes about a second a task, and the page holds every image.
 
 
 def write_report(results: Results, folder: Path, errors: Sequence[float] = (), match: str | None = None) -> Path:
@@ -29,7 +29,7 @@ def write_report(results: Results, folder: Path, errors: Sequence[float] = (), m
         drawn = sorted(tasks, key=lambda task: _last_run(tasks[task], results), reverse=True)[:MAX_TASKS]
     else:
         drawn = [task for task in tasks if match in str(task)]
-    sections = [_summary(results, tasks, len(drawn)), *_studies(results)]
+    sections = [_summary(results, tasks, len(drawn)), *_studies(results, [c for same in tasks.values() for c in same])]
     pictured: set[str] = set()
     for task in (task for task in tasks if task in drawn):
         sections += _task(tasks[task], results, errors, with_target=task.target not in pictured)
@@ -53,14 +53,13 @@ def _summary(results: Results, tasks: dict[Task, list[Curve]], drawn: int) -> Se
         paragraphs.append(
             "A name that ends in # and a code stands for one of several data sets or revisions, kept apart."
         )
-    rows = [{"target": str(task), "verdict": verdict(same_task)} for task, same_task in tasks.items()]
-    return Section("Summary", paragraphs, table=pd.DataFrame(rows))
+    return Section("Summary", paragraphs, table=tables.verdict_table(tasks.values()))
 
 
-def _studies(results: Results) -> Iterator[Section]:
+def _studies(results: Results, among: Sequence[Curve]) -> Iterator[Section]:
     for name in results.store.names("studies"):
         if stored := results.store.read_json(f"studies/{name}.json"):
-            yield Section(f"Study: {name}", charts=[Chart.from_json(chart) for chart in stored["charts"]])
+            yield Section(f"Study: {name}", protocols(among), [Chart.from_json(chart) for chart in stored["charts"]])
 
 
 def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float], with_target: bool) -> list[Section]:
@@ -71,7 +70,8 @@ def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float],
         charts.append(target_chart(first.task.target, results.preview(trial)))
     split = (
         "No model of the budget avoids the unavoidable part (the lower bound). What is left on the table is the "
-        "distance from the median seed to the best model found by any solver or seed. The rest is undecided."
+        "distance from the median seed to a better model found by another solver or seed, if there is one. The rest is "
+        "undecided: training may be leaving that too."
     )
     details = [
         Section("Brackets", table=tables.bracket_table(same_task), minor=True),
@@ -80,7 +80,7 @@ def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float],
         Section("Smallest budget", table=tables.need_table(same_task, errors), minor=True),
     ]
     filled = [section for section in details if section.table is not None and len(section.table)]
-    return [Section(str(first.task), [verdict(same_task)], charts), *filled]
+    return [Section(str(first.task), [verdict(same_task), *protocols(same_task)], charts), *filled]
 
 
 def _unsolved(results: Results) -> Iterator[Section]:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from seqtheory.analysis.curves import Curve, curves, grouped
+from seqtheory.analysis.curves import Curve, best_constant, curves, families, grouped
 from seqtheory.analysis.rates import rate_of
+from seqtheory.analysis.verdicts import training_gaps
 from seqtheory.core.errors import InputError
 from seqtheory.engine.results import Results
 
-MAX_RUNS = 100
+MAX_RUNS = 100  # W&B shows only ten curves in a panel unless told.
 
 
 def workspace(results: Results, project: str, entity: str) -> Any:
@@ -22,6 +23,9 @@ def workspace(results: Results, project: str, entity: str) -> Any:
     found = [curve for curve in curves(results) if curve.points]
     points = [point for curve in found for point in curve.points]
     bounds = [side for side in ("lower", "upper") if any(getattr(point, side) is not None for point in points)]
+    bounds += ["constant_error"] if best_constant(found) else []
+    tasks = grouped(found, lambda curve: curve.task).values()
+    gaps = [gap for same_task in tasks for family in families(same_task) for gap in training_gaps(family)]
 
     def plot(title: str, x: str, **options: Any) -> Any:
         return wr.LinePlot(
@@ -36,15 +40,14 @@ def workspace(results: Results, project: str, entity: str) -> Any:
     }
     if any(point.gap for point in points):
         panels["Brackets"].append(plot("Error over lower bound", "budget", y=["error_over_lower"]))
-    if _has_training_gap(found):
+    if gaps:
+        left = ["left_on_the_table"] if any(gap.left for gap in gaps) else []
         panels["Training"] = [
-            plot("The training gap", "budget", y=["error", "unavoidable", "left_on_the_table"]),
+            plot("The training gap", "budget", y=["error", "unavoidable", *left]),
             plot("Training loss", "training_step", metric_regex="loss/.*"),
         ]
     if any(map(rate_of, found)):
-        panels["Fitted rates"] = [
-            wr.BarPlot(title="Rate c and its interval", metrics=["rate_low", "rate", "rate_high"])
-        ]
+        panels["Fitted rates"] = [wr.BarPlot(title="Rate c and its range", metrics=["rate_low", "rate", "rate_high"])]
     panels["Tables"] = [wr.WeavePanelSummaryTable(table_name="results")]
     return ws.Workspace(
         entity=entity,
@@ -58,10 +61,6 @@ def workspace(results: Results, project: str, entity: str) -> Any:
 def specification(built: Any) -> str:
     """A workspace as the JSON that W&B stores."""
     return built._to_model().spec.model_dump_json(by_alias=True, exclude_none=True, indent=2)
-
-
-def _has_training_gap(found: Sequence[Curve]) -> bool:
-    return any(point.achieved is not None for curve in found if curve.is_trained for point in curve.points)
 
 
 def _grouping(found: Sequence[Curve]) -> list[str]:

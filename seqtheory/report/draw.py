@@ -16,10 +16,13 @@ from matplotlib.figure import Figure
 from seqtheory.core.study import Chart, Heatmap, Panel, Series
 from seqtheory.numerics.arrays import Array
 
-DPI = 200
-CELL_WIDTH, AXES_HEIGHT, LEGEND_LINE = 3.9, 2.3, 0.15
-LEFT, RIGHT, TOP, BOTTOM = 0.68, 0.16, 0.42, 0.5
-LEGEND_CHARACTERS = 58
+DPI = 200  # The page shows a panel at half its pixels, which stays sharp on dense screens.
+CELL_WIDTH, AXES_HEIGHT = 3.9, 2.3  # Inches. Three cells fill the page, and one a phone.
+LEFT, RIGHT, TOP, BOTTOM = 0.68, 0.16, 0.42, 0.5  # Inches for ticks and labels, and for a title of two lines.
+LEGEND_LINE, NOTE_LINE = 0.15, 0.11  # Inches for a line of 7 and of 6 points.
+LEGEND_CHARACTERS, NOTE_CHARACTERS = 58, 76  # What fits across a cell at those sizes.
+HANDLE_CHARACTERS = 7  # The width of a legend's line sample.
+# Okabe and Ito's colours, which the colour-blind tell apart, and three more.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F3C8D", "#8C6D31", "#777777")
 MARKERS = "os^Dv<>PX*"
 LINES = {"marked": "-", "line": "-", "dashed": "--", "dotted": ":", "points": "none"}
@@ -81,13 +84,22 @@ def _margins(panel: Panel | Heatmap) -> tuple[float, ...]:
     if isinstance(panel, Heatmap):
         left, bottom = (0.3 + 0.065 * max(map(len, names)) for names in (panel.rows, panel.columns))
         return left, max(3, 0.75 * len(panel.columns)), 1.0, 0.7 * bottom, max(1.5, 0.32 * len(panel.rows))
+    bottom = BOTTOM + _legend_height(panel) + NOTE_LINE * len(_note_lines(panel)) + 0.08
+    return LEFT, CELL_WIDTH - LEFT - RIGHT, RIGHT, bottom, AXES_HEIGHT
+
+
+def _legend_height(panel: Panel) -> float:
     names = [series.label for series in panel.series if series.label]
-    lines = math.ceil(len(names) / _legend_columns(names))
-    return LEFT, CELL_WIDTH - LEFT - RIGHT, RIGHT, BOTTOM + LEGEND_LINE * lines + 0.05, AXES_HEIGHT
+    return LEGEND_LINE * math.ceil(len(names) / _legend_columns(names))
+
+
+def _note_lines(panel: Panel) -> list[str]:
+    return [line for paragraph in panel.note.splitlines() for line in textwrap.wrap(paragraph, NOTE_CHARACTERS)]
 
 
 def _legend_columns(names: list[str]) -> int:
-    return max(1, min(3, (LEGEND_CHARACTERS + 7) // (max(map(len, names), default=0) + 7)))
+    widest = max(map(len, names), default=0)
+    return max(1, min(3, (LEGEND_CHARACTERS + HANDLE_CHARACTERS) // (widest + HANDLE_CHARACTERS)))
 
 
 def _panel(axes: Axes, panel: Panel) -> None:
@@ -121,6 +133,8 @@ def _panel(axes: Axes, panel: Panel) -> None:
             frameon=False,
             columnspacing=1.0,
         )
+    top = -(BOTTOM + _legend_height(panel)) / AXES_HEIGHT
+    axes.text(-0.16, top, "\n".join(_note_lines(panel)), transform=axes.transAxes, va="top", color="0.3", fontsize=6)
 
 
 def _lifted(panel: Panel, values: Any) -> Array:
@@ -134,7 +148,7 @@ def _line(axes: Axes, panel: Panel, series: Series, index: int) -> None:
         y[y <= 0] = np.nan
     marked = series.style in ("marked", "points") or len(y) == 1
     marker = "" if not marked else MARKERS[index] if series.style in ("marked", "points") else "_"
-    width = 0.7 if len(y) > 300 else None
+    width = 0.7 if len(y) > 300 else None  # A thick line would blur so many points.
     axes.plot(series.x, y, linestyle=LINES[series.style], marker=marker, color=COLOURS[index], linewidth=width)
     if series.low is not None and series.high is not None:
         edges = _lifted(panel, [*series.low, *series.high])
@@ -149,7 +163,7 @@ def _ticks(axis: Any, scale: str, values: list[float]) -> None:
         axis.get_major_formatter().set_powerlimits((-3, 5))  # Longer labels would push the axis's name off the cell.
         return
     low, high = sorted(map(float, axis.get_view_interval()))
-    if whole and 2 <= high / low <= 700 and high < 1e4:
+    if whole and 2 <= high / low <= 700 and high < 1e4:  # Up to ten powers of two, of four digits at most.
         axis.set_major_locator(ticker.LogLocator(base=2, numticks=12))
     elif high / low < 4:
         axis.set_major_locator(ticker.MaxNLocator(5, integer=whole))
@@ -171,7 +185,7 @@ def _heatmap(axes: Axes, panel: Heatmap) -> None:
     values = np.array(panel.values, dtype=float)
     positive = values[values > 0]
     low, high = (positive.min(), positive.max()) if positive.size else (0.1, 1)
-    scale = LogNorm(max(low, 1e-6 * high) / 1.01, high, clip=True)
+    scale = LogNorm(max(low, 1e-6 * high) / 1.01, high, clip=True)  # Six decades at most, and never none.
     image = axes.imshow(np.maximum(values, low), norm=scale, cmap="viridis", aspect="auto")
     axes.set_xticks(range(len(panel.columns)), panel.columns, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(panel.rows)), panel.rows)

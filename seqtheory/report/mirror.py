@@ -14,7 +14,7 @@ from urllib.parse import urlparse
 
 from filelock import FileLock
 
-from seqtheory.analysis.curves import Curve, Point, curves, families, grouped
+from seqtheory.analysis.curves import Curve, Point, best_constant, curves, families, grouped
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.verdicts import TrainingGap, training_gaps
 from seqtheory.core.component import digest
@@ -138,6 +138,9 @@ def _metrics(curve: Curve, point: Point, gap: TrainingGap | None) -> dict[str, f
         "upper": point.upper,
         "error_over_lower": point.gap,
         "seeds": len(point.rows),
+        "diverged": point.diverged or None,
+        "extrapolated": 1 if point.extrapolation else None,
+        "constant_error": constant.error if (constant := best_constant([curve])) else None,
     }
     if gap:
         metrics |= {"unavoidable": gap.unavoidable, "left_on_the_table": gap.left}
@@ -158,7 +161,7 @@ def _log_run(
     online = destination.mode == "online"
     for outdated in [] if online else (root / "wandb").glob(f"offline-run-*-{run_id}"):
         shutil.rmtree(outdated)
-    described = {key: getattr(curve, key) for key in ("architecture", "solver", "method", "effort", "axis")}
+    described = {key: getattr(curve, key) for key in ("architecture", "solver", "method", "effort", "axis", "protocol")}
     with wandb.init(
         mode="online" if online else "offline",
         dir=root,

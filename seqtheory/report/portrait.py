@@ -6,8 +6,8 @@ from seqtheory.analysis.profile import profile_of_preview
 from seqtheory.core.study import Chart, Panel, Series
 from seqtheory.numerics.arrays import Array, Arrays
 
-MAX_CHANNELS = 4
-MAX_POINTS = 4096
+MAX_CHANNELS = 4  # More lines in one panel cannot be told apart.
+MAX_POINTS = 4096  # Several to each pixel of a panel.
 PROFILE = (
     "On the lags shown, the Hankel spectrum governs the width of a linear RNN, the tensor-train ranks that of a linear "
     "CNN, and the temporal-product spectrum the context of an encoder-decoder."

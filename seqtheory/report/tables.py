@@ -1,40 +1,48 @@
-"""The report's tables, for one task's curves."""
+"""The report's tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 
-from seqtheory.analysis.curves import Curve, Point, brackets, families, labels
+from seqtheory.analysis.claims import bound_text
+from seqtheory.analysis.curves import Curve, Point, best_constant, brackets, families, labelled, protocols
 from seqtheory.analysis.rates import rate_of
-from seqtheory.analysis.verdicts import bound_text, need, training_gaps
+from seqtheory.analysis.verdicts import caveats, need, training_gaps, verdict
 
-MAX_LEVELS = 5
+MAX_LEVELS = 5  # Errors for which a budget is given unasked: more would bury the table.
 
 
 def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all")
 
 
-def _named(same_task: Sequence[Curve]) -> list[tuple[Curve, str]]:
-    return [pair for family in families(same_task) for pair in zip(family, labels(family), strict=True)]
-
-
 def accuracy(point: Point) -> str:
     """How far a point's error can be trusted."""
     row = point.rows[0]
-    if row["from_below"]:
+    if point.from_below:
         return "estimate from below"
-    if point.error <= point.floor:
+    if point.at_floor:
         return "at the floor"
     if row["error_kind"] == "enclosed":
         return f"enclosed, at least {bound_text(min(r['error_low'] or 0.0 for r in point.rows), 'lower')}"
-    return f"sampled, s.e. {point.se:.1g}" if point.se else row["error_kind"]
+    return f"test sample, s.e. {point.se:.1g} a model" if point.se else row["error_kind"]
+
+
+def verdict_table(tasks: Iterable[Sequence[Curve]]) -> pd.DataFrame:
+    """A row for each task."""
+    return _frame(
+        [
+            {"target": str(same[0].task), "verdict": verdict(same), "training": " ".join(protocols(same)) or None}
+            for same in tasks
+        ]
+    )
 
 
 def bracket_table(same_task: Sequence[Curve]) -> pd.DataFrame:
     """A row for each point."""
+    constant = best_constant(same_task)
     return _frame(
         [
             {
@@ -45,12 +53,14 @@ def bracket_table(same_task: Sequence[Curve]) -> pd.DataFrame:
                 "lower": bound_text(point.lower, "lower"),
                 "by": point.rows[0]["lower_source"],
                 "error": point.error,
+                "over seeds": point.spread,
+                "caveat": caveats(point, constant),
                 "accuracy": accuracy(point),
-                "seeds": f"{min(point.errors):.3g} to {max(point.errors):.3g}" if len(point.rows) > 1 else None,
                 "error / lower": point.gap,
                 "upper": bound_text(point.upper, "upper"),
+                "training": curve.protocol,
             }
-            for curve, label in _named(same_task)
+            for curve, label in labelled(same_task)
             for point in curve.points
         ]
     )
@@ -66,10 +76,10 @@ def rate_table(same_task: Sequence[Curve]) -> pd.DataFrame:
                 "m": f"{curve.axis} {rate.budgets[0]:g} to {rate.budgets[-1]:g}",
                 "law": rate.law,
                 "c": rate.c,
-                "95% interval": f"{rate.low:.3g} to {rate.high:.3g}",
+                "range of c": f"{rate.low:.3g} to {rate.high:.3g}",
                 "fits too": ", ".join(rate.rivals) or None,
             }
-            for curve, label in _named(same_task)
+            for curve, label in labelled(same_task)
             if (rate := rate_of(curve))
         ]
     )
@@ -77,7 +87,7 @@ def rate_table(same_task: Sequence[Curve]) -> pd.DataFrame:
 
 def training_table(same_task: Sequence[Curve]) -> pd.DataFrame:
     """A row for each trained point."""
-    names = {curve.identity: label for curve, label in _named(same_task)}
+    names = {curve.identity: label for curve, label in labelled(same_task)}
     return _frame(
         [
             {
@@ -87,7 +97,8 @@ def training_table(same_task: Sequence[Curve]) -> pd.DataFrame:
                 "trained error": gap.point.error,
                 "unavoidable": bound_text(gap.unavoidable, "lower"),
                 "undecided": gap.unknown,
-                "left on the table": gap.left,
+                "left on the table, at least": bound_text(gap.left, "lower"),
+                "training": gap.curve.protocol,
             }
             for family in families(same_task)
             for gap in training_gaps(family)

@@ -1,8 +1,9 @@
 import pytest
 
 import seqtheory as st
+from seqtheory.analysis.claims import bound_text
 from seqtheory.analysis.curves import curves, families
-from seqtheory.analysis.verdicts import bound_text, training_gaps, verdict
+from seqtheory.analysis.verdicts import training_gaps, verdict
 
 
 @pytest.mark.parametrize(("widths", "answer"), [([2, 5, 6, 9], (6, 6)), ([2, 9], (3, 9)), ([1, 2], (3, None))])
@@ -26,7 +27,9 @@ def test_norms_and_horizons_are_never_mixed(tmp_path):
 
 def test_the_verdict_names_the_winner():
     results = st.sweep(st.targets.Delay(20), ["linear_rnn", "linear_cnn"], width=[1, 2, 4], depth=5)
-    assert "linear_cnn wins: it reaches the numerical floor with 10," in verdict(curves(results))
+    assert "linear_cnn wins: it reaches the numerical floor (constructed; width 1, depth 5, 10 p" in verdict(
+        curves(results)
+    )
 
 
 def test_a_trained_error_splits_into_its_parts():

@@ -1,0 +1,154 @@
+"""The claims that a verdict is made of. Each holds its evidence, and prints as one sentence."""
+
+import decimal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from seqtheory.analysis.curves import Constant, Curve, Point
+from seqtheory.analysis.rates import Rate
+from seqtheory.analysis.significance import LEVEL, MIN_SEEDS, TIE
+from seqtheory.core.architecture import Budget
+
+
+def bound_text(value: float | None, side: Literal["lower", "upper"], digits: int = 3) -> str | None:
+    """A bound in few digits, rounded so that it is still a bound."""
+    if value is None:
+        return None
+    rounding = decimal.Context(digits, decimal.ROUND_FLOOR if side == "lower" else decimal.ROUND_CEILING)
+    return f"{float(rounding.create_decimal(repr(value))):.{digits}g}"
+
+
+def shape_text(budget: Budget) -> str:
+    """Such as "width 2, depth 7"."""
+    return ", ".join(f"{axis} {value}" for axis, value in budget.items())
+
+
+class Entry(NamedTuple):
+    """A point, with its curve."""
+
+    curve: Curve
+    point: Point
+
+    @property
+    def error_text(self) -> str:
+        point = self.point
+        return "the numerical floor" if point.at_floor else f"{'at least ' * point.from_below}{point.error:.3g}"
+
+
+class Standing(NamedTuple):
+    """What one architecture and solver put forward out of `tried` points: the one picked, or all if none may be."""
+
+    entries: Sequence[Entry]
+    tried: int
+
+    @property
+    def architecture(self) -> str:
+        return self.entries[0].curve.architecture
+
+    @property
+    def made(self) -> str:
+        return self.entries[0].curve.made
+
+    def __str__(self) -> str:
+        first, last = self.entries[0], self.entries[-1]
+        point, facts = first.point, [self.made]
+        if len(self.entries) > 1:
+            facts.append(f"{self.tried} models, none picked for want of a validation error")
+            facts += ["medians over seeds"] * any(len(entry.point.rows) > 1 for entry in self.entries)
+            facts += ["some extrapolated"] * any(entry.point.extrapolation for entry in self.entries)
+            return f"{first.error_text} to {last.error_text} ({'; '.join(facts)})"
+        facts.append(f"{shape_text(point.budget)}, {point.parameters:,} parameters")
+        if point.spread:
+            facts.append("median of " * (len(point.rows) > 1) + point.spread)
+        if self.tried > 1 and point.rows[0].get("validation_error") is not None:
+            facts.append(f"picked of {self.tried} by validation error")
+        return f"{first.error_text} ({'; '.join(filter(None, [*facts, point.extrapolation]))})"
+
+
+class Reaches(NamedTuple):
+    """What an architecture's models gave."""
+
+    standing: Standing
+
+    def __str__(self) -> str:
+        return f"{self.standing.architecture} reaches {self.standing}."
+
+
+class Ranking(NamedTuple):
+    """The leader, and its nearest rival or else one not beaten, of the models within `limit` parameters.
+
+    "wins": a model of `first` beats every such model of every other architecture. "floor": both are at the numerical
+    floor. "tie": their errors are certain, and close. "undecided": the evidence gives no order.
+    """
+
+    outcome: Literal["wins", "floor", "tie", "undecided"]
+    limit: int
+    first: Standing
+    second: Standing
+
+    def __str__(self) -> str:
+        a, b = self.first.architecture, self.second.architecture
+        points = [entry.point for standing in (self.first, self.second) for entry in standing.entries]
+        few = any(point.is_random and len(point.rows) < MIN_SEEDS for point in points)
+        finding = {
+            "wins": f"{a} wins" + f" at the {LEVEL:.0%} level" * any(not point.is_certain for point in points),
+            "floor": "more than one architecture reaches the numerical floor",
+            "tie": f"{a} and {b} tie",
+            "undecided": "there are too few seeds for a winner" if few else "no winner is established",
+        }[self.outcome]
+        errors = f"it reaches {self.first}, against" if self.outcome == "wins" else f"{self.first} for {a}, and"
+        scope = f"Of the models that ran with at most {self.limit:,} parameters"
+        sentence = f"{scope}, {finding}: {errors} {self.second} for {b}."
+        if self.first.made == self.second.made:
+            return sentence
+        return f"{sentence} One is {self.first.made} and the other {self.second.made}, so this compares solvers too."
+
+
+class CannotGoBelow(NamedTuple):
+    """A proven bound, for exactly this value of every axis."""
+
+    architecture: str
+    budget: Budget
+    lower: float
+
+    def __str__(self) -> str:
+        others = "; other shapes of that size may" * (len(self.budget) > 1)
+        level = bound_text(self.lower, "lower")
+        return f"No {self.architecture} of {shape_text(self.budget)} can go below {level}{others}."
+
+
+class AtChance(NamedTuple):
+    """No model of these architectures that ran, with at most `limit` parameters if given, beats the constant."""
+
+    architectures: Sequence[str]
+    constant: Constant
+    limit: int | None
+
+    def __str__(self) -> str:
+        return (
+            f"At chance{' at that size' * (self.limit is not None)}: {', '.join(self.architectures)}, not shown to be "
+            f"{TIE - 1:.0%} better than the best constant predictor ({self.constant.error:.3g})."
+        )
+
+
+class FallsLike(NamedTuple):
+    """A law fitted to one curve."""
+
+    curve: Curve
+    rate: Rate
+
+    def __str__(self) -> str:
+        return f"Over the {self.curve.axis}s that ran, the {self.curve.made} error falls like {self.rate}."
+
+
+class Unranked(NamedTuple):
+    """No error is known from above."""
+
+    all_diverged: bool
+
+    def __str__(self) -> str:
+        from_below = "These errors are estimates from below, so they rank no model."
+        return "Every trial diverged." if self.all_diverged else from_below
+
+
+Claim = Reaches | Ranking | CannotGoBelow | AtChance | FallsLike | Unranked
