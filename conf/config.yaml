@@ -18,6 +18,7 @@ seeds: [0]
 out: runs/default
 report: true  # false leaves the page and figures to a later `seqtheory report`
 dry_run: false  # true only counts the trials that are new, done and declined
+force: false  # true redoes the trials that `out` already holds
 
 hydra:
   job:

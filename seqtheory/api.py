@@ -1,5 +1,6 @@
 """The library's entry points. They need no Hydra, and write nothing unless given `out`."""
 
+import logging
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,16 +13,19 @@ from seqtheory.core.errors import BoundViolation, InputError
 from seqtheory.core.problem import Effort
 from seqtheory.core.target import Horizon
 from seqtheory.engine import experiment as experiments
-from seqtheory.engine import registry
+from seqtheory.engine import registry, reuse
 from seqtheory.engine import verify as verification
 from seqtheory.engine.plan import Request, plan
 from seqtheory.engine.registry import Choice
 from seqtheory.engine.results import Results
-from seqtheory.engine.run import refresh_csv, run, runtime_for, save_study
+from seqtheory.engine.reuse import Work
+from seqtheory.engine.run import run, runtime_for, save_study
 from seqtheory.engine.store import Store
+from seqtheory.engine.views import Views, refresh_csv
 from seqtheory.report.mirror import Destination, mirror
 
 Choices = Choice | Sequence[Choice]
+log = logging.getLogger(__name__)
 
 
 def sweep(
@@ -35,25 +39,31 @@ def sweep(
     seeds: int | Iterable[int] = 0,
     trainer: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
+    force: bool = False,
     **budget: int | Iterable[int],
 ) -> Results:
     """Bracket the error of each architecture on each target, for every budget, such as `width=range(1, 17)`.
 
     A component is an instance, a name, a mapping of `name` and parameters, or a list of those. The results hold this
     call's trials. A trial that fails gets that status and a warning; one that contradicts a bound raises
-    BoundViolation, after the others are done and saved.
+    BoundViolation, after the others are done and saved. Trials that `out` holds are reused, unless `force`.
     """
     budget = {axis: list(values) if hasattr(values, "__next__") else values for axis, values in budget.items()}  # type: ignore[arg-type]
-    return _run([Request(target, architecture, budget, solver, norm, horizon, effort, seeds)], trainer, out)
+    return _run([Request(target, architecture, budget, solver, norm, horizon, effort, seeds)], trainer, out, force)
 
 
 def experiment(
-    name: str, *, trainer: Mapping[str, Any] | None = None, out: str | Path | None = None, **overrides: Any
+    name: str,
+    *,
+    trainer: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    force: bool = False,
+    **overrides: Any,
 ) -> Results:
     """Run a named experiment and its study. `overrides` replace its sweeps' keys, as in `seeds=[0]`."""
     definition = registry.lookup("experiment", name)
     study = experiments.study(definition)
-    results = _run(experiments.requests(definition, overrides), trainer, out)
+    results = _run(experiments.requests(definition, overrides), trainer, out, force)
     if study:
         save_study(study, results)
     return results
@@ -62,7 +72,7 @@ def experiment(
 def load(folder: str | Path) -> Results:
     """Every trial stored in a results folder."""
     store = Store(folder)
-    if not store.exists("records"):
+    if not store.trials():
         raise InputError(f"{folder} holds no results. Give the folder that a sweep had as `out`.")
     return Results(store)
 
@@ -120,11 +130,19 @@ def _loaded(results: Results | str | Path) -> Results:
     return results if isinstance(results, Results) else load(results)
 
 
-def _run(requests: Sequence[Request], trainer: Mapping[str, Any] | None, out: str | Path | None) -> Results:
+def _run(
+    requests: Sequence[Request], trainer: Mapping[str, Any] | None, out: str | Path | None, force: bool
+) -> Results:
     store = Store(out)
     runtime = runtime_for(store, trainer)
-    results = run([ladder for request in requests for ladder in plan(request, runtime)], store, runtime)
     if store.root:
+        Views(store.root).require_free("results.csv")
+    ladders = [ladder for request in requests for ladder in plan(request, runtime, store)]
+    work = reuse.assess(ladders, store, force) if store.root else {}
+    results = run(ladders, store, runtime, force)
+    results.reused = sum(step <= Work.BOUNDS for step in work.values())
+    if store.root:
+        log.log(logging.WARNING if min(work.values()) < Work.FIT else logging.INFO, reuse.summary(work))
         refresh_csv(store, results)
     if failures := results.failures:
         message = f"{len(failures)} trials failed:\n" + "\n".join(f"  {r['trial']}: {r['reason']}" for r in failures)

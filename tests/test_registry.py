@@ -1,4 +1,3 @@
-import runpy
 from pathlib import Path
 
 import pytest
@@ -40,18 +39,6 @@ def test_the_plugin_packages_use_only_the_public_names():
     sources = [path.read_text() for path in (Path(__file__).parents[1] / "plugins").glob("*/seqtheory_*/*.py")]
     assert sources
     assert not any("from seqtheory." in source or "import seqtheory." in source for source in sources)
-
-
-@pytest.mark.parametrize("module", ["__main__", "edited"])
-def test_editing_a_class_changes_its_key(tmp_path, module):
-    def spec(source):
-        (tmp_path / "edited.py").write_text(HEADER + source)
-        return runpy.run_path(str(tmp_path / "edited.py"), run_name=module)["Mine"]().spec
-
-    source = TARGET.format("Mine")
-    assert spec(source) == spec(source) != spec(source.replace("0.5", "0.6"))
-    declared = source + "    revision = 3\n"
-    assert spec(declared) == spec(declared.replace("0.5", "0.50"))
 
 
 @pytest.mark.parametrize("kind", ["target", "architecture", "solver", "norm", "bound", "law"])

@@ -16,8 +16,8 @@ from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort
 from seqtheory.engine import registry
 from seqtheory.engine.plan import Request
-from seqtheory.engine.run import refresh_csv
 from seqtheory.engine.store import Store, write_atomically
+from seqtheory.engine.views import refresh_csv
 from seqtheory.families.recordings.targets import Recording
 
 if TYPE_CHECKING:

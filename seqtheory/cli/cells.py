@@ -1,9 +1,11 @@
 """From command-line overrides to planned cells. A cell is one Hydra job; all are checked before any runs."""
 
 import dataclasses
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +13,25 @@ import hydra
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
 
-from seqtheory.cli.options import group_options
+from seqtheory.cli.options import as_literal, group_options
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.solver import Runtime
 from seqtheory.core.study import Study
 from seqtheory.engine import experiment as experiments
-from seqtheory.engine.plan import Ladder, Request, plan
+from seqtheory.engine.ladder import Ladder
+from seqtheory.engine.plan import Request, plan
 from seqtheory.engine.run import runtime_for
 from seqtheory.engine.store import Store
 from seqtheory.report.mirror import Destination
 
 CONF = "seqtheory.conf"
 _GRID_KEYS = [field.name for field in dataclasses.fields(Request)]
-_KEYS = [*_GRID_KEYS, "trainer", "logger", "experiment", "out", "report", "dry_run"]
+_KEYS = [*_GRID_KEYS, "trainer", "logger", "experiment", "out", "report", "dry_run", "force"]
 _EXTRAS = {"joblib": "joblib", "cores": "joblib", "submitit": "slurm", "cluster": "slurm"}
 
 
@@ -42,18 +46,20 @@ class Cell:
     destination: Destination
     report: bool
     dry_run: bool
+    force: bool
 
 
-def plan_cell(config: DictConfig, overrides: Sequence[str]) -> Cell:
+def plan_cell(config: DictConfig, overrides: Sequence[str], open_store: Callable[[Path], Store] = Store) -> Cell:
     """Plan a config. With an experiment, only the keys that `overrides` name replace the experiment's own."""
     values: Any = OmegaConf.to_container(
         OmegaConf.masked_copy(config, [str(k) for k in config if k != "hydra"]), resolve=True
     )
+    values.setdefault("force", False)  # A config of the user's own may lack it.
     for key in values.keys() - set(_KEYS):
         raise unknown("key", key, _KEYS)
     for key in values["logger"].keys() - (fields := {field.name for field in dataclasses.fields(Destination)}):
         raise unknown("logger key", key, fields)
-    for key in ("report", "dry_run"):
+    for key in ("report", "dry_run", "force"):
         if not isinstance(values[key], bool):
             raise InputError(f"{key}={values[key]}: expected true or false.")
     if values["out"] in (None, ""):
@@ -66,11 +72,11 @@ def plan_cell(config: DictConfig, overrides: Sequence[str]) -> Cell:
         typed = {re.split("[./=]", override.lstrip("+~"))[0] for override in overrides}
         requests = experiments.requests(experiment, {key: value for key, value in grid.items() if key in typed})
         study = experiments.study(experiment)
-    store = Store(str(values["out"]))
+    store = open_store(Path(str(values["out"])).expanduser().resolve())
     runtime = runtime_for(store, values.get("trainer"))
     destination = Destination(**values["logger"])
-    ladders = [ladder for request in requests for ladder in plan(request, runtime)]
-    return Cell(ladders, study, store, runtime, destination, values["report"], values["dry_run"])
+    ladders = [ladder for request in requests for ladder in plan(request, runtime, store)]
+    return Cell(ladders, study, store, runtime, destination, values["report"], values["dry_run"], values["force"])
 
 
 def plan_cells(overrides: Sequence[str], multirun: bool, config_dir: str | None, config_name: str) -> list[Cell]:
@@ -84,10 +90,26 @@ def plan_cells(overrides: Sequence[str], multirun: bool, config_dir: str | None,
         if swept := configs[0].hydra.sweeper.get("params"):
             cells, configs = _expand([*(f"{key}={value}" for key, value in swept.items()), *overrides], True), []
         configs += [_compose(config_name, search, cell) for cell in cells[len(configs) :]]
+    open_store = cache(Store)  # Cells of one folder share what is staged in it.
     try:
-        return [plan_cell(config, cell) for config, cell in zip(configs, cells, strict=True)]
+        return [plan_cell(config, cell, open_store) for config, cell in zip(configs, cells, strict=True)]
     except OmegaConfBaseException as error:
-        raise InputError(str(error).splitlines()[0]) from None
+        hint = (
+            " For the characters ${ themselves, write \\${." if isinstance(error, InterpolationResolutionError) else ""
+        )
+        raise InputError(f"{str(error).splitlines()[0].rstrip('.')}.{hint}") from None
+
+
+def with_literal_files(override: str) -> str:
+    """The override, with `${` escaped where it is part of the name of a file that exists."""
+
+    def literal(value: str) -> str:
+        name = value.strip("'\"")
+        is_file = "${" in name and os.path.exists(os.path.expanduser(name))
+        return QuotedString(as_literal(name), Quote.single).with_quotes() if is_file else value
+
+    key, equals, values = override.partition("=")
+    return key + equals + ",".join(map(literal, literal(values).split(",")))
 
 
 def _expand(overrides: Sequence[str], multirun: bool) -> list[list[str]]:

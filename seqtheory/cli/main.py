@@ -17,7 +17,7 @@ seqtheory brackets the best error of an architecture on a target: proven lower b
   seqtheory -m target=power_law,delay architecture=linear_rnn,linear_cnn out=runs/b
   seqtheory experiment=rnn_vs_cnn out=runs/c
 
-Keys: target architecture budget solver norm horizon effort seeds trainer logger experiment out report dry_run
+Keys: target architecture budget solver norm horizon effort seeds trainer logger experiment out report dry_run force
 Add `--cfg job` to see a sweep's whole config, and `--plugin FILE.py` to load a single-file plugin.
 
 Commands, each with its own --help:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.resources
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -79,7 +80,14 @@ def plain(value: Any) -> Any:
         return {"name": value.name, **{key: plain(item) for key, item in value.parameters().items()}}
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
-    return value if isinstance(value, bool | int | float | str) else None
+    if isinstance(value, str):
+        return as_literal(value)
+    return value if isinstance(value, bool | int | float) else None
+
+
+def as_literal(text: str) -> str:
+    """The text with each `${` escaped, so that OmegaConf does not take it for an interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def group_options(group: str) -> Iterable[str]:

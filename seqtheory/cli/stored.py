@@ -7,8 +7,7 @@ from typing import Any
 from seqtheory import api
 from seqtheory.cli import terminal
 from seqtheory.core.errors import InputError
-from seqtheory.engine.run import refresh_csv
-from seqtheory.engine.store import write_atomically
+from seqtheory.engine.views import Views, refresh_csv
 from seqtheory.report import dashboard as dashboards
 from seqtheory.report.mirror import Destination, require_login
 
@@ -31,6 +30,7 @@ def report(arguments: list[str]) -> int:
     parser.add_argument("--match", help="draw the targets whose title holds this text; '' draws all")
     parsed = parser.parse_args(arguments)
     results = api.load(parsed.folder)
+    Views(Path(parsed.folder)).require_free("results.csv", "report.html")
     results = refresh_csv(results.store, results)
     path = api.write_report(results, errors=parsed.error, match=parsed.match)
     for need in (need for error in parsed.error for need in api.smallest_budget(results, error)):
@@ -80,6 +80,6 @@ def dashboard(arguments: list[str]) -> int:
         terminal.say(f"Dashboard: {workspace.save().url}")
     else:
         path = parsed.file or Path(parsed.folder) / "dashboard.json"
-        write_atomically(path, dashboards.specification(workspace).encode())
+        Views(path.parent).write(path.name, dashboards.specification(workspace).encode())
         terminal.say(f"Specification: {path}. Add --save --entity NAME to save it to Weights & Biases.")
     return 0

@@ -1,12 +1,16 @@
 """`seqtheory [-m] key=value ...`: plan every cell, let Hydra launch them, then report once."""
 
 import logging
+import math
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import hydra
+import yaml
 from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -14,11 +18,15 @@ from threadpoolctl import threadpool_limits
 
 from seqtheory.analysis.curves import grouped
 from seqtheory.cli import terminal
-from seqtheory.cli.cells import CONF, Cell, plan_cell, plan_cells
+from seqtheory.cli.cells import CONF, Cell, plan_cell, plan_cells, with_literal_files
 from seqtheory.cli.options import register_options
-from seqtheory.engine.execute import execute, is_finished
-from seqtheory.engine.run import collect, refresh_csv, save_study
-from seqtheory.engine.store import Store
+from seqtheory.engine import reuse
+from seqtheory.engine.execute import execute
+from seqtheory.engine.ladder import Ladder
+from seqtheory.engine.reuse import Work
+from seqtheory.engine.run import collect, prepare, save_study
+from seqtheory.engine.store import Store, without_folders, write_atomically
+from seqtheory.engine.views import Views, refresh_csv
 from seqtheory.report.mirror import mirror
 
 log = logging.getLogger(__name__)
@@ -38,34 +46,51 @@ def main(arguments: list[str]) -> int:
     """Run a sweep. The exit status comes from the records alone: 0 only if every trial has one and none failed."""
     parsed = get_args_parser().parse_intermixed_args(arguments)
     flags = [argument for argument in arguments if argument not in parsed.overrides]
+    parsed.overrides = [with_literal_files(override) for override in parsed.overrides]
     register_options()
     if parsed.cfg or parsed.info or parsed.hydra_help or parsed.shell_completion:
         _launch([*parsed.overrides, *flags])
         return 0
     cells = plan_cells(parsed.overrides, parsed.multirun, parsed.config_dir, parsed.config_name or "config")
     folders = list(grouped(cells, lambda cell: cell.store.root).values())
-    states = {key: state for same_folder in folders for key, state in _states(same_folder).items()}
+    work = [reuse.assess(_ladders(same), same[0].store) for same in folders]
+    for same, left in zip(folders, work, strict=True):
+        left |= reuse.assess(_ladders(same, forced=True), same[0].store, force=True)
     if any(cell.dry_run for cell in cells):
-        counts = Counter(state for state, _ in states.values())
-        terminal.say(f"{len(states):,} trials: " + ", ".join(f"{counts[s]:,} {s}" for s in ("new", "done", "declined")))
+        terminal.say(_counts(folders, work))
         return 0
-    pending = [path for path, (_, finished) in states.items() if not finished]
+    for same in folders:
+        _views(same).require_free("results.csv", *(["report.html"] if any(cell.report for cell in same) else []))
+    pending = []
+    for same, left in zip(folders, work, strict=True):
+        prepare(_ladders(same), same[0].store, force=False)
+        reuse.discard(_ladders(same, forced=True), same[0].store, force=True)
+        terminal.say(reuse.summary(left))
+        pending += [f"{same[0].store.root}/records/{trial}.json" for trial, step in left.items() if step]
     stopped = False
     if pending:
-        with terminal.progress(pending, len(states)):
+        with terminal.progress(pending, sum(map(len, work))):
             stopped = not _launch([*parsed.overrides, *flags])
-    return max(int(stopped), *(_conclude(same_folder) for same_folder in folders))
+    return max(int(stopped), *(_conclude(same) for same in folders))
 
 
-def _states(cells: Sequence[Cell]) -> dict[str, tuple[str, bool]]:
-    """For the path of each trial's record: new, done or declined, and whether it is finished."""
-    store, states = cells[0].store, {}
-    for ladder in (ladder for cell in cells for ladder in cell.ladders):
-        for job in ladder.jobs:
-            finished = is_finished(ladder, store.read(job.key))
-            state = "declined" if ladder.declined else "done" if finished else "new"
-            states[f"{store.root}/records/{job.key}.json"] = state, finished
-    return states
+def _ladders(cells: Sequence[Cell], forced: bool = False) -> list[Ladder]:
+    return [ladder for cell in cells if cell.force or not forced for ladder in cell.ladders]
+
+
+def _views(cells: Sequence[Cell]) -> Views:
+    assert cells[0].store.root
+    return Views(cells[0].store.root)
+
+
+def _counts(folders: Sequence[Sequence[Cell]], work: Sequence[Mapping[str, Work]]) -> str:
+    counts: Counter[str] = Counter()
+    for cells, left in zip(folders, work, strict=True):
+        declined = {job.key for ladder in _ladders(cells) if ladder.declined for job in ladder.jobs}
+        counts.update("declined" if key in declined else "new" if left[key] > Work.BOUNDS else "done" for key in left)
+    return f"{counts.total():,} trials: " + ", ".join(
+        f"{counts[state]:,} {state}" for state in ("new", "done", "declined")
+    )
 
 
 def _launch(arguments: list[str]) -> bool:
@@ -86,8 +111,9 @@ def _launch(arguments: list[str]) -> bool:
 
 def _conclude(cells: Sequence[Cell]) -> int:
     """Write one folder's views and print its outcome."""
-    store, ladders = cells[0].store, [ladder for cell in cells for ladder in cell.ladders]
+    store, ladders = cells[0].store, _ladders(cells)
     assert store.root
+    _hide_folders(store.root)
     results = collect(ladders, store)
     missing = len({job.key for ladder in ladders for job in ladder.jobs}) - len(results.records)
     status = int(bool(missing or results.failures))
@@ -110,12 +136,22 @@ def _conclude(cells: Sequence[Cell]) -> int:
     return status
 
 
+def _hide_folders(root: Path) -> None:
+    """Hydra's copies of the config name the user's folders, which a shared results folder should not."""
+    for file in root.glob("hydra/????????-??????-??????/**/*.yaml"):
+        text = file.read_text()
+        if without_folders(text) != text:
+            with suppress(yaml.YAMLError):  # Another sweep is writing it, and will come here too.
+                unwrapped = yaml.safe_dump(yaml.safe_load(text), sort_keys=False, width=math.inf)
+                write_atomically(file, without_folders(unwrapped).encode())
+
+
 def _run_studies(cells: Sequence[Cell], store: Store) -> int:
     status = 0
     for sharing in grouped(cells, lambda cell: cell.study and cell.study.label).values():
         if study := sharing[0].study:
             try:
-                save_study(study, collect([ladder for cell in sharing for ladder in cell.ladders], store))
+                save_study(study, collect(_ladders(sharing), store))
             except Exception as error:
                 log.error(f"The study {study.name} failed: {type(error).__name__}: {error}")
                 status = 1

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -14,7 +14,6 @@ import numpy as np
 import pydantic
 
 from seqtheory.core.errors import InputError
-from seqtheory.core.fingerprint import fingerprint
 from seqtheory.numerics.arrays import Array
 
 Count = Annotated[int, pydantic.Field(ge=1)]
@@ -57,8 +56,7 @@ class Component:
     """A frozen dataclass whose fields are its parameters, checked and converted against their annotations.
 
     `name` defaults to the class name in snake case. Raise `revision` whenever a change alters the component's numbers:
-    it is part of every trial's key. A plugin's class that sets none gets one from its code. A subclass that defines
-    `__post_init__` calls this one first.
+    it is part of every trial's key. A subclass that defines `__post_init__` calls this one first.
     """
 
     kind: ClassVar[str]
@@ -68,12 +66,11 @@ class Component:
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
-        if "revision" not in vars(cls) and not cls.__module__.startswith("seqtheory."):
-            cls.revision = f"{cls.revision}+{fingerprint(cls)}"
 
     def __post_init__(self) -> None:
         for key, value in self.parameters().items():
             object.__setattr__(self, key, self._checked(key, value))
+        _ = self._files  # A file is keyed by what it holds now, whatever is written to it later.
 
     def _checked(self, key: str, value: Any) -> Any:
         cls: type = type(self)
@@ -108,7 +105,22 @@ class Component:
     @cached_property
     def spec(self) -> dict[str, Any]:
         """The canonical JSON form: name, revision and every parameter, with data replaced by its hash."""
-        return {"name": self.name, "revision": self.revision, "parameters": _encode(self.identity())}
+        return {"name": self.name, "revision": self.revision, "parameters": self._encode(self.identity())}
+
+    @cached_property
+    def stored_spec(self) -> dict[str, Any]:
+        """The spec from which a store rebuilds the component: that of `extracted`, at every level."""
+        own = self._extract
+        return own.spec | {"parameters": own._encode(own.identity(), stored=True)}
+
+    @cached_property
+    def _extract(self) -> "Component":
+        """A subclass may compute anything, so an `extracted` that it only inherits does not stand for it."""
+        return self.extracted() if "extracted" in vars(type(self)) else self
+
+    @cached_property
+    def _files(self) -> dict[Path, str]:
+        return {value: content_name(value) for value in _leaves(self.parameters()) if isinstance(value, Path)}
 
     @cached_property
     def label(self) -> str:
@@ -117,21 +129,37 @@ class Component:
         shown = [
             _show(key, value)
             for key, value in self.parameters().items()
-            if not (isinstance(value, np.ndarray) or callable(value) or _same(value, defaults[key]))
+            if not (isinstance(value, np.ndarray) or callable(value))
+            and (defaults[key] is dataclasses.MISSING or self._encode(value) != self._encode(defaults[key]))
         ]
         return f"{self.name}({', '.join(shown)})" if shown else self.name
 
+    def parts(self) -> Iterator["Component"]:
+        """The component, and those among its parameters, at any depth."""
+        yield self
+        for value in _leaves(self.parameters()):
+            if isinstance(value, Component):
+                yield from value.parts()
+
     def attachments(self) -> Iterator[tuple[str, Array | Path]]:
-        """The arrays and files that `spec` refers to, each under the file name that it has there."""
-        pending = list(self.identity().values())
-        while pending:
-            value = pending.pop()
+        """The arrays and files that `stored_spec` refers to, each under the name that it has there."""
+        own = self._extract
+        for value in _leaves(own.identity()):
             if isinstance(value, Component):
                 yield from value.attachments()
-            elif isinstance(value, tuple | list):
-                pending.extend(value)
             elif isinstance(value, np.ndarray | Path):
-                yield _content_name(value), value
+                name = content_name(value)
+                if isinstance(value, Path) and name != own._files.get(value, name):
+                    raise InputError(f"{value} has changed since the {self.kind} {self.name} was made. Make it again.")
+                yield name, value
+
+    def _encode(self, value: Any, stored: bool = False) -> Any:
+        def leaf(value: Any) -> Any:
+            if isinstance(value, Component):
+                return {"$component": value.kind, **(value.stored_spec if stored else value.spec)}
+            return {"$file": self._files[value]} if isinstance(value, Path) and value in self._files else value
+
+        return encode(value, leaf)
 
 
 def digest(value: Any) -> str:
@@ -153,7 +181,8 @@ def _adapter(cls: type, key: str) -> pydantic.TypeAdapter[Any]:
     return pydantic.TypeAdapter(hint, config=pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
 
 
-def _content_name(value: Array | Path) -> str:
+def content_name(value: Array | Path) -> str:
+    """A file name that is a hash of an array's or a file's content."""
     if isinstance(value, Path):
         with value.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32] + value.suffix.lower()
@@ -162,22 +191,26 @@ def _content_name(value: Array | Path) -> str:
     return content.hexdigest()[:32] + ".npy"
 
 
-def _encode(value: Any) -> Any:
-    if isinstance(value, Component):
-        return {"$component": value.kind, **value.spec}
-    if isinstance(value, np.ndarray | Path):
-        return {"$file" if isinstance(value, Path) else "$array": _content_name(value)}
+def encode(value: Any, leaf: Callable[[Any], Any]) -> Any:
+    """Parameters as JSON, with data replaced by its hash. `leaf` gives the form of a component, and may of others."""
     if isinstance(value, dict):
-        return {key: _encode(item) for key, item in value.items()}
+        return {key: encode(item, leaf) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_encode(item) for item in value]
-    if value is None or isinstance(value, bool | int | float | str):
+        return [encode(item, leaf) for item in value]
+    value = leaf(value)
+    if isinstance(value, np.ndarray | Path):
+        return {"$file" if isinstance(value, Path) else "$array": content_name(value)}
+    if value is None or isinstance(value, bool | int | float | str | dict):
         return value
     raise InputError(f"A parameter of type {type(value).__name__} cannot be keyed; override identity() to describe it.")
 
 
-def _same(value: Any, default: Any) -> bool:
-    return default is not dataclasses.MISSING and _encode(value) == _encode(default)
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | tuple | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
 
 
 def _show(key: str, value: Any) -> str:

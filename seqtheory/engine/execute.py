@@ -3,12 +3,14 @@
 import datetime
 import importlib.metadata
 import itertools
+import json
 import math
 import platform
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, astuple
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, astuple, replace
 from functools import cache
 
 import numpy as np
@@ -20,103 +22,71 @@ from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution
 from seqtheory.engine import registry
-from seqtheory.engine.plan import Ladder
+from seqtheory.engine.ladder import Ladder, data_of
 from seqtheory.engine.references import references
-from seqtheory.engine.results import CURVE, UNITS, best_bound, preview_name
-from seqtheory.engine.store import Record, Store
+from seqtheory.engine.results import CURVE, UNITS, best_bound
+from seqtheory.engine.reuse import Work, current_fit, standing, work_left
+from seqtheory.engine.store import Record, Store, to_json, without_folders
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.numerics.threads import one_blas_pool
 
-Outcome = tuple[Record, Arrays, Arrays]
-"""A record's status and numbers, the weights, and the evidence."""
-
-
-def is_finished(ladder: Ladder, record: Record | None) -> bool:
-    """Whether a stored record needs no more work: it did not fail, and it has today's bounds."""
-    if record is None or record["status"] == "failed":
-        return False
-    stored = record.get("bounds", {})
-    wanted = {bound.name for bound in ladder.bounds}
-    return record["status"] != "ok" or wanted <= stored.keys() == _standing(ladder, stored).keys()
-
-
-def _standing(ladder: Ladder, stored: Record) -> Record:
-    """The stored bounds that have not since been revised or withdrawn. One whose plugin is absent stands."""
-    revisions = dict.fromkeys(registry.entries("bound")) | {bound.name: bound.revision for bound in ladder.bounds}
-    return {
-        name: bound for name, bound in stored.items() if revisions.get(name, bound["revision"]) == bound["revision"]
-    }
-
 
 @one_blas_pool()
-def execute(
-    ladders: Sequence[Ladder], store: Store, runtime: Runtime, advance: Callable[[int], None] = lambda _: None
-) -> None:
-    """Give every job a record, telling `advance` how many more have one. Only a failure of the store is raised."""
+def execute(ladders: Sequence[Ladder], store: Store, runtime: Runtime) -> None:
+    """Give every job a record. Only a failure of the store is raised."""
     for problem, sharing in itertools.groupby(ladders, lambda ladder: ladder.problem):
         for ladder in sharing:
-            _execute(ladder, store, runtime, advance)
+            _execute(ladder, store, runtime)
         problem.forget()
 
 
-def _execute(ladder: Ladder, store: Store, runtime: Runtime, advance: Callable[[int], None]) -> None:
-    stored = {job.key: store.read(job.key) for job in ladder.jobs}
-    pending = [job for job in ladder.jobs if not is_finished(ladder, stored[job.key])]
-    advance(len(ladder.jobs) - len(pending))
-    if not pending:
+def _execute(ladder: Ladder, store: Store, runtime: Runtime) -> None:
+    work = {job.key: work_left(ladder, job, store) for job in ladder.jobs}
+    if not any(work.values()):
         return
-    _save_inputs(ladder, store)
-    measured = {key: record for key, record in stored.items() if record and "measurement" in record}
-    provenance = _provenance(ladder)
-    for job, (record, weights, evidence) in _outcomes(ladder, pending, measured, store, runtime):
-        if "measurement" in record:
-            record, evidence = _bracketed(ladder, job.budget, record, evidence)
-        if "measurement" in record or "measurement" not in (store.read(job.key) or {}):  # Another sweep may have won.
-            store.write({**ladder.describe(job), "provenance": provenance, **record}, weights, evidence)
-        advance(1)
-
-
-def _save_inputs(ladder: Ladder, store: Store) -> None:
     store.create()
-    for component in ladder.components:
-        store.attach(component)
-    problem = ladder.problem
-    name = preview_name(problem.target.spec, problem.horizon)
-    if not ladder.declined and not store.exists(f"{name}.safetensors"):
-        try:
-            preview = problem.target.preview(problem.horizon)
-        except Exception:  # The target's trials fail the same way, and record why.
-            return
-        store.write_arrays(name, preview)
+    provenance = _provenance(ladder)
+    for job, record in _outcomes(ladder, work, store, runtime):
+        if "measurement" in record:
+            record = _bracketed(ladder, job.budget, record, store)
+        elif record["status"] == "failed" and work_left(ladder, job, store) <= Work.BOUNDS:
+            continue  # Another sweep has finished it meanwhile.
+        store.write({**ladder.describe(job), "provenance": provenance, "fit": None, "files": {}, **record})
 
 
-def _outcomes(
-    ladder: Ladder, jobs: Sequence[Job], measured: dict[str, Record], store: Store, runtime: Runtime
-) -> Iterator[tuple[Job, Outcome]]:
-    """A model that is already measured is never solved for again: a new, revised or faulty bound does not cost it."""
-    if ladder.declined:
-        yield from ((job, ({"status": "declined", "reason": ladder.declined}, {}, {})) for job in jobs)
-        return
-    for job in (job for job in jobs if job.key in measured):
-        weights, evidence = (store.read_arrays(f"{folder}/{job.key}") for folder in ("weights", "evidence"))
-        yield job, (measured[job.key], weights, evidence)
-    for job, solution, seconds in _solutions(ladder, [job for job in jobs if job.key not in measured], runtime):
-        try:
-            outcome = _measured(ladder, solution, seconds) if isinstance(solution, Solution) else _failure(solution)
-        except Exception as error:
-            outcome = _failure(error)
-        yield job, outcome
+def _outcomes(ladder: Ladder, work: Mapping[str, Work], store: Store, runtime: Runtime) -> Iterator[tuple[Job, Record]]:
+    """Each unfinished trial's record, but for its bounds. What is stored of it is not made again."""
+    unsolved = {}
+    for job in (job for job in ladder.jobs if work[job.key]):
+        if ladder.declined:
+            yield job, {"status": "declined", "reason": ladder.declined}
+        elif work[job.key] == Work.BOUNDS and (record := store.read(job.key)):
+            yield job, record
+        elif fit := current_fit(ladder, job, store):
+            yield job, _scored(ladder, job.budget, fit, store)
+        else:
+            unsolved[ladder.fits[job.key]] = job
+    jobs = [job._replace(key=key) for key, job in unsolved.items()]
+    for job, solution, seconds in _solutions(ladder, jobs, runtime):
+        if isinstance(solution, Solution):
+            yield unsolved[job.key], _scored(ladder, job.budget, _saved(ladder, solution, seconds, store), store)
+        else:
+            yield unsolved[job.key], _failure(solution)
 
 
 def _solutions(
     ladder: Ladder, jobs: Sequence[Job], runtime: Runtime
 ) -> Iterator[tuple[Job, Solution | Exception, float]]:
     """Solve the jobs together; after an exception, solve the rest one by one, so that only the culprit fails."""
-    assert ladder.solver
+    if not (jobs and ladder.solver):
+        return
     left = {job.key: job for job in jobs}
     start = time.perf_counter()
     try:
-        for solution in ladder.solver.solve(ladder.problem, jobs, runtime) if jobs else ():
+        for solution in ladder.solver.solve(ladder.problem, jobs, runtime):
+            solution = replace(
+                solution, weights=_storable(solution.weights), details=json.loads(to_json(solution.details))
+            )
             yield left.pop(solution.job.key), solution, solution.seconds or time.perf_counter() - start
             start = time.perf_counter()
         if left:
@@ -126,50 +96,77 @@ def _solutions(
             yield from [(job, error, 0.0)] if len(jobs) == 1 else _solutions(ladder, [job], runtime)
 
 
-def _failure(error: Exception) -> Outcome:
-    reason = f"{type(error).__name__}: {error}"
-    return {"status": "failed", "reason": reason, "traceback": "".join(traceback.format_exception(error))}, {}, {}
+def _storable(weights: Arrays) -> Arrays:
+    """Raises for what is no array of numbers, which is the trial's failure and not the store's."""
+    arrays = {name: np.asarray(array) for name, array in weights.items()}
+    for name in (name for name, array in arrays.items() if array.dtype.kind not in "biufc"):
+        raise TypeError(f"the weight {name} is not an array of numbers")
+    return arrays
 
 
-def _measured(ladder: Ladder, solution: Solution, seconds: float) -> Outcome:
-    assert ladder.norm
-    start = time.perf_counter()
-    problem, budget = ladder.problem, solution.job.budget
-    record: Record = {"details": solution.details}
-    evidence = {CURVE + name: curve for name, curve in solution.curves.items()}
-    weights = dict(solution.weights)
+def _failure(error: Exception) -> Record:
+    reason, trace = f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error))
+    return {"status": "failed", "reason": without_folders(reason), "traceback": without_folders(trace)}
+
+
+def _saved(ladder: Ladder, solution: Solution, seconds: float, store: Store) -> Record:
+    """Store a fit. Of its solver's data it notes those that solving left alone: the others are caches or logs."""
+    weights, units = dict(solution.weights), ladder.problem.target.units
     broken = next((name for name, array in weights.items() if not np.isfinite(array).all()), None)
     diverged = solution.diverged or (broken and f"{broken} is not finite")
-    if not diverged:
-        model = problem.model(budget, solution.weights)
+    weights |= {UNITS + name: values for name, values in units._asdict().items()} if units else {}
+    curves = {CURVE + name: curve for name, curve in solution.curves.items()}
+    fit = {
+        "id": uuid.uuid4().hex,
+        "diverged": diverged,
+        "details": solution.details,
+        "seconds": seconds,
+        "solver_data": dict(data_of(ladder.solvers).items() & ladder.solver_data.items()),
+        "files": store.add_arrays("weights", {} if diverged else weights) | store.add_arrays("evidence", curves),
+    }
+    store.write_json(f"fits/{solution.job.key}.json", fit)
+    return fit
+
+
+def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record:
+    """Measure a fit's weights, as they are stored."""
+    assert ladder.norm
+    problem, start = ladder.problem, time.perf_counter()
+    record = {key: fit[key] for key in ("details", "seconds", "files")} | {"fit": fit["id"], "code": ladder.code}
+    if fit["diverged"]:
+        return record | {"status": "diverged", "reason": fit["diverged"]}
+    weights = {name: array for name, array in store.arrays(fit, "weights").items() if not name.startswith(UNITS)}
+    try:
+        model = problem.model(budget, weights)
         measurement = ladder.norm.measure(problem, model)
         if not math.isfinite(measurement.error):
-            diverged = "the model's error is not finite"
-    if diverged:
-        return record | {"status": "diverged", "reason": diverged, "seconds": seconds}, {}, evidence
-    if model.units:
-        weights |= {UNITS + name: values for name, values in model.units._asdict().items()}
-    record |= {
-        "measurement": asdict(measurement) | {"details": measurement.details | references(problem, ladder.norm, model)},
-        "parameters": int(problem.architecture.count(budget, solution.weights)),
-        "signature": list(astuple(model.signature)),
-        "seconds": seconds + time.perf_counter() - start,
-    }
-    return record, weights, evidence
+            return record | {"status": "diverged", "reason": "the model's error is not finite"}
+        details = measurement.details | references(problem, ladder.norm, model)
+        return record | {
+            "measurement": asdict(measurement) | {"details": details},
+            "parameters": int(problem.architecture.count(budget, weights)),
+            "signature": list(astuple(model.signature)),
+            "seconds": fit["seconds"] + time.perf_counter() - start,
+        }
+    except Exception as error:
+        return record | _failure(error)
 
 
-def _bracketed(ladder: Ladder, budget: Budget, record: Record, evidence: Arrays) -> tuple[Record, Arrays]:
+def _bracketed(ladder: Ladder, budget: Budget, record: Record, store: Store) -> Record:
     """Add the bounds that a measured record lacks. It is `ok` only if they all agree with its error."""
-    bounds, evidence = _standing(ladder, record.get("bounds", {})), dict(evidence)
+    bounds = standing(ladder, record.get("bounds", {}))
+    certificates: Arrays = {}
     try:
         for bound in ladder.bounds:
             if bound.name not in bounds:
                 bounds[bound.name], certificate = _claim(ladder.problem, bound, budget)
-                evidence |= {f"{bound.name}/{key}": array for key, array in certificate.items()}
+                certificates |= {f"{bound.name}/{key}": array for key, array in certificate.items()}
         require_consistent(bounds, Measurement(**record["measurement"]))
     except Exception as error:
-        return record | _failure(error)[0] | {"bounds": {}}, evidence
-    return record | {"status": "ok", "reason": None, "traceback": None, "bounds": bounds}, evidence
+        return record | _failure(error) | {"bounds": {}}
+    evidence = store.add_arrays("evidence", certificates and store.arrays(record, "evidence") | certificates)
+    files = record["files"] | evidence
+    return record | {"status": "ok", "reason": None, "traceback": None, "bounds": bounds, "files": files}
 
 
 def _claim(problem: Problem, bound: Bound, budget: Budget) -> tuple[Record, Arrays]:

@@ -10,18 +10,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seqtheory.core.architecture import Budget
-from seqtheory.core.bound import Bound
-from seqtheory.core.component import Component, digest
 from seqtheory.core.errors import InputError, unknown
-from seqtheory.core.norm import Norm
 from seqtheory.core.problem import Effort, Problem
-from seqtheory.core.solver import Job, Runtime, Solver
+from seqtheory.core.solver import Runtime
 from seqtheory.core.target import MAX_LAGS, Horizon
 from seqtheory.engine import choose, registry
-from seqtheory.engine.store import Record
+from seqtheory.engine.identity import Identities
+from seqtheory.engine.ladder import Ladder, keyed
+from seqtheory.engine.store import Store
 
-MAX_TRIALS = 1_000_000
-MAX_SEED = 2**32 - 1
+MAX_TRIALS = 1_000_000  # A hundred times the largest sweep that was timed.
+MAX_SEED = 2**32 - 1  # What every generator accepts.
 log = logging.getLogger(__name__)
 
 
@@ -39,36 +38,8 @@ class Request:
     seeds: int | Iterable[int] = 0
 
 
-@dataclass(frozen=True, eq=False)
-class Ladder:
-    """The trials that share a problem and a solver. If `declined` gives a reason, solver or norm may be None."""
-
-    problem: Problem
-    family: str
-    solver: Solver | None
-    norm: Norm | None
-    declined: str | None
-    bounds: Sequence[Bound] = ()
-    jobs: Sequence[Job] = ()
-
-    @property
-    def components(self) -> list[Component]:
-        """The target, the architecture, and the solver and norm where there are any."""
-        return [part for part in (self.problem.target, self.problem.architecture, self.solver, self.norm) if part]
-
-    def describe(self, job: Job) -> Record:
-        """The part of a record that is known before any work. The hash of its `spec` is the trial's key."""
-        problem = self.problem
-        spec: dict[str, Any] = {"solver": {"name": self.family}, "norm": {"name": problem.norm}}
-        labels = {"solver": self.family, "norm": problem.norm}
-        for component in self.components:
-            spec[component.kind], labels[component.kind] = component.spec, component.label
-        spec |= {"budget": dict(job.budget), "horizon": problem.horizon, "effort": problem.effort, "seed": job.seed}
-        return {"trial": job.key, "spec": spec, "labels": labels, "solver": self.family, "norm": problem.norm}
-
-
-def plan(request: Request, runtime: Runtime) -> list[Ladder]:
-    """The ladders of a request. Raises InputError for anything that is wrong with it."""
+def plan(request: Request, runtime: Runtime, store: Store | None = None) -> list[Ladder]:
+    """The ladders of a request, for the store that they will run into. Raises InputError if anything is wrong."""
     if request.effort not in typing.get_args(Effort):
         raise unknown("effort", request.effort, typing.get_args(Effort))
     horizon = request.horizon
@@ -86,14 +57,17 @@ def plan(request: Request, runtime: Runtime) -> list[Ladder]:
             f"budget.{axis} is not an axis of {', '.join(a.name for a in architectures)}, and is ignored there."
         )
 
-    ladders = []
+    ladders, identities = [], Identities(store or Store())
     for target, choice in itertools.product(targets, _several("norm", request.norm)):
         norms = choose.candidates("norm", choice or target.default_norm)
         resolved = target.horizon(horizon, norms.family)
         for architecture in architectures:
             problem = Problem(target, architecture, norms.family, resolved, request.effort)
             budgets = _budgets(problem, given, len(seeds))
-            ladders += [_ladder(problem, budgets, seeds, each, norms, runtime) for each in solvers]
+            for ladder in (_ladder(problem, budgets, each, norms, runtime) for each in solvers):
+                is_random = ladder.solver and ladder.solver.is_random(problem)
+                ladders.append(keyed(ladder, budgets, seeds if is_random else [None], identities))
+    _require_distinct(ladders)
     return ladders
 
 
@@ -105,7 +79,6 @@ def all_axes() -> list[str]:
 def _ladder(
     problem: Problem,
     budgets: list[Budget],
-    seeds: list[int],
     solvers: choose.Candidates,
     norms: choose.Candidates,
     runtime: Runtime,
@@ -125,9 +98,15 @@ def _ladder(
             architecture.check(budget, target.signature)
             solver.check(problem, budget, runtime)
         ladder = replace(ladder, bounds=choose.bounds_for(problem))
-    used = seeds if solver and solver.is_random(problem) else [None]
-    jobs = [Job(budget, seed) for budget in budgets for seed in used]
-    return replace(ladder, jobs=[job._replace(key=digest(ladder.describe(job)["spec"])) for job in jobs])
+    return ladder
+
+
+def _require_distinct(ladders: Sequence[Ladder]) -> None:
+    """Data are no part of a key, so solvers that differ in nothing else would share their rows."""
+    first: dict[str, Ladder] = {}
+    for ladder in ladders:
+        if ladder.solver and first.setdefault(ladder.jobs[0].key, ladder).solver_data != ladder.solver_data:
+            raise InputError(f"Two solvers called {ladder.solver.label} differ only in their data: name them apart.")
 
 
 def _budgets(problem: Problem, given: Mapping[str, Any], repeats: int) -> list[Budget]:

@@ -5,7 +5,6 @@ import importlib.metadata
 import importlib.resources
 import importlib.util
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -18,6 +17,7 @@ import yaml
 from seqtheory.core.component import Component, nested_fields
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.engine.discovery import KINDS, built_in
+from seqtheory.engine.plugin_files import import_file
 
 PLUGIN_FILES = "SEQTHEORY_PLUGINS"
 """The environment variable that lists single-file plugins, so that worker processes load them too."""
@@ -95,15 +95,6 @@ def _add(manager: pluggy.PluginManager, name: str, load: Callable[[], object]) -
         manager.register(plugin, name)
 
 
-def _import_file(path: Path) -> object:
-    spec = importlib.util.spec_from_file_location(f"seqtheory_plugin_{path.stem}", path)
-    if spec is None or spec.loader is None:
-        raise ImportError("not a .py file")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 @cache
 def _manager() -> pluggy.PluginManager:
     manager = pluggy.PluginManager("seqtheory")
@@ -112,24 +103,32 @@ def _manager() -> pluggy.PluginManager:
     for point in importlib.metadata.entry_points(group="seqtheory"):
         _add(manager, f"{point.dist.name} {point.dist.version}" if point.dist else point.name, point.load)
     for file in filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep)):
-        _add(manager, file, lambda file=file: _import_file(Path(file)))  # type: ignore[misc]
+        _add(manager, str(Path(file).absolute()), lambda file=file: import_file(Path(file).absolute()))  # type: ignore[misc]
     return manager
 
 
 def register(plugin: object) -> None:
-    """Add a plugin that is not installed: the path of a .py file, or a module or object with hooks."""
+    """Add a plugin that is not installed: the path of a .py file, or a module or object with hooks.
+
+    Registering it again replaces it, and reads a file anew. If that fails, it stays as it was.
+    """
+    load: Callable[[], object]
     if isinstance(plugin, str | Path):
         path = Path(plugin).absolute()
-        name, load = str(path), lambda: _import_file(path)
+        name, load = str(path), lambda: import_file(path)
     else:
         name, load = getattr(plugin, "__name__", type(plugin).__name__), lambda: plugin
-    _add(_manager(), name, load)
-    entries.cache_clear()
+    manager = _manager()
+    earlier = manager.unregister(name=name)
     try:
+        _add(manager, name, load)
+        entries.cache_clear()
         for kind in [*KINDS, "experiment"]:
             entries(kind)
     except InputError:
-        _manager().unregister(name=name)
+        manager.unregister(name=name)
+        if earlier is not None:
+            manager.register(earlier, name)
         entries.cache_clear()
         raise
     if isinstance(plugin, str | Path):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seqtheory.core.bound import Bound
@@ -13,7 +12,8 @@ from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import Signature, Units
 from seqtheory.engine import registry
-from seqtheory.engine.store import Record, Store, write_atomically
+from seqtheory.engine.identity import Identities
+from seqtheory.engine.store import Record, Store
 from seqtheory.numerics.arrays import Arrays
 
 if TYPE_CHECKING:
@@ -33,12 +33,16 @@ _FLOATS = ("error", "error_se", "error_low", "floor", "lower", "upper", "seconds
 
 
 class Results:
-    """Trials of a store. `live` holds components that are already built, by the digest of their spec."""
+    """Trials of a store. `live` holds components that are already built, each with its spec in the records."""
 
-    def __init__(self, store: Store, trials: Iterable[str] | None = None, live: Iterable[Component] = ()) -> None:
+    def __init__(
+        self, store: Store, trials: Iterable[str] | None = None, live: Iterable[tuple[Record, Component]] = ()
+    ) -> None:
         self.store = store
         self.records: dict[str, Record] = {record["trial"]: record for record in store.records(trials)}
-        self._live = {digest([component.kind, component.spec]): component for component in live}
+        self.reused = 0
+        """How many of the trials the call that returned them found finished."""
+        self._live = {digest([component.kind, spec]): component for spec, component in live}
 
     def __repr__(self) -> str:
         return f"<Results: {len(self.records)} trials{f' in {self.store.root}' if self.store.root else ''}>"
@@ -82,7 +86,18 @@ class Results:
 
     def component(self, trial: str, kind: str) -> Any:
         """A trial's target, architecture, solver or norm, rebuilt from the store."""
-        return self._rebuild(kind, self.record(trial)["spec"][kind])
+        record = self.record(trial)
+        spec = record["spec"][kind]
+        key = digest([kind, spec])
+        if key not in self._live:
+            component = self._rebuild(kind, record.get("stored", {}).get(kind, spec))
+            if Identities(self.store).has_changed(component, spec):
+                raise InputError(
+                    f"The {kind} {component.label} has changed since trial {trial} was run. Load the code that made "
+                    "it, or run its sweep again and take the new trial."
+                )
+            self._live[key] = component
+        return self._live[key]
 
     def bound(self, name: str) -> Bound:
         """A bound that the records name, as it is today."""
@@ -90,11 +105,8 @@ class Results:
         return next(built, None) or registry.make("bound", name)
 
     def _rebuild(self, kind: str, spec: Mapping[str, Any]) -> Component:
-        key = digest([kind, spec])
-        if key not in self._live:
-            parameters = {name: self._decode(value) for name, value in spec["parameters"].items()}
-            self._live[key] = registry.make(kind, {"name": spec["name"], **parameters})
-        return self._live[key]
+        parameters = {name: self._decode(value) for name, value in spec["parameters"].items()}
+        return registry.make(kind, {"name": spec["name"], **parameters})
 
     def _decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -116,7 +128,7 @@ class Results:
         record = self.record(trial)
         if record["status"] != "ok":
             raise InputError(f"Trial {trial} has no model: it is {record['status']} ({record['reason']}).")
-        weights = dict(self.store.read_arrays(f"weights/{trial}"))
+        weights = self.store.arrays(record, "weights")
         units = Units(*(weights.pop(UNITS + key) for key in Units._fields)) if UNITS + "x_scale" in weights else None
         architecture = self.component(trial, "architecture")
         return Model(architecture, record["spec"]["budget"], Signature(*record["signature"]), weights, units)
@@ -127,7 +139,7 @@ class Results:
 
     def evidence(self, trial: str, prefix: str) -> Arrays:
         """The arrays stored with a trial whose names start with `prefix`: a bound's name and "/", or CURVE."""
-        arrays = self.store.read_arrays(f"evidence/{self.record(trial)['trial']}")
+        arrays = self.store.arrays(self.record(trial), "evidence")
         return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
     def curves(self, trial: str) -> Arrays:
@@ -138,18 +150,6 @@ class Results:
         """The picture of a trial's target: see `Target.preview`."""
         spec = self.record(trial)["spec"]
         return self.store.read_arrays(preview_name(spec["target"], spec["horizon"]))
-
-    def write_csv(self, path: Path) -> None:
-        """Write the table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-        table = self.table.copy()
-        for column in table.select_dtypes(exclude=["number", "bool"]):
-            table[column] = table[column].map(as_text)
-        write_atomically(path, table.to_csv(index=False).encode())
-
-
-def as_text(value: Any) -> Any:
-    """A cell that a spreadsheet shows and does not evaluate."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
 def preview_name(target_spec: Mapping[str, Any], horizon: Any) -> str:

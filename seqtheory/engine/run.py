@@ -1,18 +1,17 @@
 """Run planned ladders into a store, and what follows once they are all done."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from filelock import FileLock
-
-from seqtheory.core.component import digest
 from seqtheory.core.solver import Runtime
 from seqtheory.core.study import Study
 from seqtheory.engine.execute import execute
-from seqtheory.engine.plan import Ladder
-from seqtheory.engine.results import Results
-from seqtheory.engine.store import Store
+from seqtheory.engine.identity import is_built_in
+from seqtheory.engine.ladder import Ladder
+from seqtheory.engine.results import Results, preview_name
+from seqtheory.engine.reuse import discard
+from seqtheory.engine.store import Store, checksum, to_json
 
 
 def runtime_for(store: Store, trainer: Mapping[str, Any] | None) -> Runtime:
@@ -20,38 +19,44 @@ def runtime_for(store: Store, trainer: Mapping[str, Any] | None) -> Runtime:
     return Runtime(store.root / "checkpoints" if store.root else None, dict(trainer or {}))
 
 
-def run(
-    ladders: Sequence[Ladder], store: Store, runtime: Runtime, advance: Callable[[int], None] = lambda _: None
-) -> Results:
-    """Execute the ladders, and return their trials."""
-    execute(ladders, store, runtime, advance)
+def run(ladders: Sequence[Ladder], store: Store, runtime: Runtime, force: bool = False) -> Results:
+    """Execute the ladders, and return their trials. With `force`, nothing that is stored of them is reused."""
+    prepare(ladders, store, force)
+    execute(ladders, store, runtime)
     return collect(ladders, store)
+
+
+def prepare(ladders: Sequence[Ladder], store: Store, force: bool) -> None:
+    """What one process does before any executes: save, or mend, the copies of the inputs, and discard old fits."""
+    components = {id(part): part for ladder in ladders for part in ladder.components}
+    attachments = {name: value for part in components.values() for name, value in part.attachments()}
+    discard(ladders, store, force)
+    store.create()
+    for name, value in attachments.items():
+        store.attach(name, value)
+    problems = {preview_name(one.specs["target"], one.problem.horizon): one.problem for one in ladders if one.solver}
+    for name, problem in problems.items():
+        try:
+            preview = problem.target.preview(problem.horizon)
+        except Exception:  # The target's trials fail the same way, and record why.
+            continue
+        store.write_arrays(name, preview)
 
 
 def collect(ladders: Sequence[Ladder], store: Store) -> Results:
     """The stored trials of the ladders."""
     trials = dict.fromkeys(job.key for ladder in ladders for job in ladder.jobs)
-    return Results(
-        store, trials, [component for ladder in ladders for component in [*ladder.components, *ladder.bounds]]
-    )
+    live = [(ladder.specs[part.kind], part) for ladder in ladders for part in ladder.components]
+    return Results(store, trials, [*live, *((bound.spec, bound) for ladder in ladders for bound in ladder.bounds)])
 
 
 def save_study(study: Study, results: Results) -> None:
-    """Run a study and store its charts, unless they were already made from the same trials and bounds."""
+    """Run a study and store its charts, unless it is built in, and they were made from the same numbers."""
     name = f"studies/{study.name}.json"
-    bounds = {trial: record["bounds"] for trial, record in results.records.items() if record["status"] == "ok"}
-    source = digest([study.spec, bounds])
-    if (results.store.read_json(name) or {}).get("source") != source:
+    numbers = {
+        trial: [record.get(key) for key in ("fit", "measurement", "bounds")]
+        for trial, record in results.records.items()
+    }
+    source = checksum(to_json([study.spec, sorted(numbers.items())]))
+    if not is_built_in(study) or (results.store.read_json(name) or {}).get("source") != source:
         results.store.write_json(name, {"source": source, "charts": [asdict(chart) for chart in study.charts(results)]})
-
-
-def refresh_csv(store: Store, fresh: Results | None = None) -> Results:
-    """Rewrite results.csv from all of a folder's records, and return them. The lock lets the last writer see all.
-
-    `fresh` saves reading the folder again where it is all that the folder holds.
-    """
-    assert store.root
-    with FileLock(store.root / ".lock"):
-        everything = fresh if fresh and fresh.records.keys() == set(store.names("records")) else Results(store)
-        everything.write_csv(store.root / "results.csv")
-    return everything

@@ -1,9 +1,11 @@
 """Records and weights on disk: the source of truth. docs/results.md describes the format."""
 
+import hashlib
 import io
 import json
 import logging
 import os
+import re
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,12 +14,17 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from seqtheory.core.component import Component
+from seqtheory.core.component import content_name
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array, Arrays
 
-FORMAT = 1
+FORMAT = 2
 Record = dict[str, Any]
+Reference = tuple[str, int]
+"""A file of arrays: its path in the store without the suffix, and its size."""
+
+OWN_FIT = "format 1"
+"""The `fit` of a record of format 1, which kept no fits: its weights are its own."""
 
 _RECORD_KEYS = {"format", "trial", "spec", "labels", "status"}
 log = logging.getLogger(__name__)
@@ -34,9 +41,28 @@ def write_atomically(path: Path, content: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
+def checksum(content: bytes) -> str:
+    """A 128-bit hash."""
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
 def to_json(content: Any) -> bytes:
     """JSON, in which arrays and ranges become lists."""
     return json.dumps(content, default=lambda value: np.asarray(value).tolist()).encode()
+
+
+def without_folders(text: str) -> str:
+    """The text with each absolute path cut to its last part, for a folder that may be shared."""
+    quoted = re.sub(r"""(['"])/[^'"\n]*/(?=[^'"\n]*\1)""", r"\1", text)
+    return re.sub(r"(?<![^\s=(\[,])(?:file://)?/(?:[^/\s]+(?: [^/\s]+)*?/)+", "", quoted)
+
+
+def migrated(record: Record) -> Record:
+    """A record of any format as one of today's. Migration only reads, so it cannot lose anything."""
+    if record["format"] > 1:
+        return record
+    files = {kind: (f"{kind}/{record['trial']}", size) for kind, size in record.pop("bytes", {}).items() if size}
+    return record | {"format": FORMAT, "fit": OWN_FIT, "files": files}
 
 
 class Store:
@@ -44,14 +70,33 @@ class Store:
 
     def __init__(self, root: str | Path | None = None) -> None:
         self.root = None if root is None else Path(root).expanduser().absolute()
-        self._memory: dict[str, Any] = {}
+        self.staged: dict[str, Any] = {}
+        """What is held in memory: all of a store without a folder, and else what `create` has yet to write."""
         self.damaged: set[str] = set()
         if self.root and self.root.exists() and not self.root.is_dir():
             raise InputError(f"{root} is a file; results need a folder.")
-        self._check_format(self.read_json("store.json"))
+        self._mark = self._read_mark()
 
-    def _check_format(self, content: Record | None) -> None:
-        if content and content.get("format", FORMAT) > FORMAT:
+    def _read_mark(self) -> Record:
+        """The content of store.json; empty for a new store."""
+        if not self.exists("store.json"):
+            return {}
+        mark = self._parse("store.json")
+        if isinstance(mark, dict) and isinstance(mark.get("format"), int) and mark.keys() <= {"format", "first"}:
+            self._check_format(mark)
+            return mark
+        if self.trials():
+            self._check_format(mark)
+            return {}
+        raise InputError(f"{self.root}/store.json was not written by seqtheory. Move it, or choose another folder.")
+
+    @property
+    def first_format(self) -> int:
+        """The format that the folder was begun in."""
+        return self._mark.get("first") or self._mark.get("format", FORMAT)
+
+    def _check_format(self, content: Any) -> None:
+        if isinstance(content, dict) and content.get("format", FORMAT) > FORMAT:
             raise InputError(
                 f"{self.root} holds results of format {content['format']}, and this seqtheory reads up to format "
                 f"{FORMAT}. Upgrade seqtheory, or choose another folder."
@@ -63,111 +108,174 @@ class Store:
             log.warning(f"{self.root}/{name} is damaged and is left out; running its sweep again redoes it.")
 
     def create(self) -> None:
-        """Mark the folder as a store of the current format."""
-        if not self.read_json("store.json"):
-            self.write_json("store.json", {"format": FORMAT})
+        """Mark the folder as a store of the current format, and write what is staged."""
+        if self._mark.get("format") != FORMAT:
+            self._mark = {"format": FORMAT, "first": self.first_format}
+            self.write_json("store.json", self._mark)
+        while self.root and self.staged:
+            self.write_json(*self.staged.popitem())
 
     def exists(self, name: str) -> bool:
-        return os.path.exists(f"{self.root}/{name}") if self.root else name in self._memory
+        return name in self.staged or (self.root is not None and os.path.exists(f"{self.root}/{name}"))
 
     def names(self, folder: str) -> list[str]:
         """The stems of the JSON files in a subfolder."""
-        if self.root is None:
-            files = [name.removeprefix(f"{folder}/") for name in self._memory if name.startswith(f"{folder}/")]
-        else:
-            files = os.listdir(self.root / folder) if self.exists(folder) else []
+        files = {name.removeprefix(f"{folder}/") for name in self.staged if name.startswith(f"{folder}/")}
+        if self.root and (self.root / folder).is_dir():
+            files.update(os.listdir(self.root / folder))
         return sorted(file.removesuffix(".json") for file in files if file.endswith(".json"))
+
+    def trials(self) -> list[str]:
+        """The keys that have a record."""
+        return [name for name in self.names("records") if re.fullmatch("[0-9a-f]{16}", name)]
 
     def read_json(self, name: str) -> Any:
         """The content of a JSON file; None if it is absent or damaged."""
-        if self.root is None:
-            return self._memory.get(name)
+        content = self._parse(name)
+        if content is None and self.exists(name):
+            self._warn_damaged(name)
+        return content
+
+    def _parse(self, name: str) -> Any:
+        if self.root is None or name in self.staged:
+            return self.staged.get(name)
         try:
             with open(f"{self.root}/{name}", "rb") as file:
                 return json.load(file)
-        except FileNotFoundError:
-            return None
-        except ValueError:
-            self._warn_damaged(name)
+        except (FileNotFoundError, ValueError):
             return None
 
     def write_json(self, name: str, content: Any) -> None:
         if self.root is None:
-            self._memory[name] = content
+            self.staged[name] = content
         else:
             write_atomically(self.root / name, to_json(content))
 
     def read_arrays(self, name: str) -> Arrays:
         """The content of NAME.safetensors; empty if there is none."""
         if self.root is None:
-            return self._memory.get(name, {})
+            return self.staged.get(name, {})
         path = self.root / f"{name}.safetensors"
+        if not path.exists():
+            return {}
+        content = path.read_bytes()
         try:
-            return safetensors.numpy.load_file(path) if path.exists() else {}
+            if re.fullmatch("[0-9a-f]{32}", path.stem) and checksum(content) != path.stem:
+                raise safetensors.SafetensorError("its checksum differs")
+            return safetensors.numpy.load(content)
         except safetensors.SafetensorError as error:
-            raise InputError(f"{path} is damaged ({error}). Delete it and run its sweep again.") from None
+            raise InputError(f"{path} is damaged ({error}). Running its sweep again mends it.") from None
 
-    def write_arrays(self, name: str, arrays: Arrays) -> int:
-        """Write NAME.safetensors, unless `arrays` is empty. Returns its size."""
+    def write_arrays(self, name: str, arrays: Arrays) -> None:
+        """Make NAME.safetensors hold `arrays`."""
         if self.root is None:
-            self._memory[name] = arrays
-        if self.root is None or not arrays:
-            return 0
-        content = safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in arrays.items()})
-        write_atomically(self.root / f"{name}.safetensors", content)
-        return len(content)
+            self.staged[name] = arrays
+        elif arrays:
+            self._keep(f"{name}.safetensors", _serialised(arrays))
+
+    def add_arrays(self, kind: str, arrays: Arrays) -> dict[str, Reference]:
+        """Save "weights" or "evidence" under their checksum, so that no later write changes what a record refers to.
+
+        Returns the entry for a record's `files`, which is empty if `arrays` is.
+        """
+        if not arrays:
+            return {}
+        if self.root is None:
+            name = f"{kind}/{uuid.uuid4().hex}"
+            self.staged[name] = arrays
+            return {kind: (name, 0)}
+        content = _serialised(arrays)
+        name = f"{kind}/{checksum(content)}"
+        self._keep(f"{name}.safetensors", content)
+        return {kind: (name, len(content))}
+
+    def arrays(self, record: Record, kind: str) -> Arrays:
+        """The "weights" or the "evidence" of a trial's or a fit's record."""
+        return dict(self.read_arrays(record["files"][kind][0])) if kind in record["files"] else {}
+
+    def _keep(self, name: str, content: bytes) -> None:
+        """Write a file, unless it is there and intact."""
+        assert self.root
+        path = self.root / name
+        if not (path.is_file() and path.read_bytes() == content):
+            write_atomically(path, content)
+        self.damaged.discard(name)
 
     def read(self, trial: str) -> Record | None:
-        """A trial's record; None if it is absent, or if it or its arrays are damaged."""
+        """A trial's record; None if it is absent or damaged, or if one of its files is missing or cut short."""
         name = f"records/{trial}.json"
         record = self.read_json(name)
         if record is None:
             return None
-        if isinstance(record, dict):
-            self._check_format(record)
+        self._check_format(record)
         if not isinstance(record, dict) or not _RECORD_KEYS.issubset(record):
             self._warn_damaged(name)
             return None
-        for folder, size in record.get("bytes", {}).items():
-            name = f"{folder}/{trial}.safetensors"
-            if size and not (self.exists(name) and os.path.getsize(f"{self.root}/{name}") == size):
-                self._warn_damaged(name)
-                return None
-        return record
+        record = migrated(record)
+        return record if all(self._has_size(*reference) for reference in record["files"].values()) else None
+
+    def read_fit(self, fit: str) -> Record | None:
+        """A fit's record; None if it is absent, or if it or its weights are damaged."""
+        record = self.read_json(f"fits/{fit}.json")
+        return record if isinstance(record, dict) and "files" in record and self.is_intact(record) else None
+
+    def is_intact(self, record: Record) -> bool:
+        """Whether each of the record's files has the content that was written. This reads them."""
+        for name, size in record["files"].values():
+            try:
+                if not (self._has_size(name, size) and self.read_arrays(name)):
+                    return False
+            except InputError:
+                self._warn_damaged(f"{name}.safetensors")
+                return False
+        return True
+
+    def _has_size(self, name: str, size: int) -> bool:
+        file = f"{name}.safetensors"
+        if self.root is None or (self.exists(file) and os.path.getsize(f"{self.root}/{file}") == size):
+            return True
+        self._warn_damaged(file)
+        return False
 
     def records(self, trials: Iterable[str] | None = None) -> list[Record]:
         """The readable records among `trials`; by default, all."""
-        return [
-            record for trial in (self.names("records") if trials is None else trials) if (record := self.read(trial))
-        ]
+        return [record for trial in (self.trials() if trials is None else trials) if (record := self.read(trial))]
 
-    def write(self, record: Record, weights: Arrays, evidence: Arrays) -> None:
-        """Save a trial. The record goes last: its presence is what makes the trial finished."""
-        trial = record["trial"]
-        sizes = {
-            "weights": self.write_arrays(f"weights/{trial}", weights),
-            "evidence": self.write_arrays(f"evidence/{trial}", evidence),
-        }
-        self.write_json(f"records/{trial}.json", {**record, "format": FORMAT, "bytes": sizes})
+    def write(self, record: Record) -> None:
+        """Save a trial's record, after its files: its presence is what makes the trial finished."""
+        name = f"records/{record['trial']}.json"
+        self.write_json(name, {**record, "format": FORMAT})
+        self.damaged.discard(name)
 
-    def attach(self, component: Component) -> None:
-        """Keep a copy of the arrays and files that a component is made from, so that the store can rebuild it."""
+    def forget_fit(self, fit: str) -> None:
+        """Have a fit made again from the start. Its weights stay for the trials that were scored on them."""
+        self.staged.pop(f"fits/{fit}.json", None)
+        if self.root:
+            for file in [self.root / f"fits/{fit}.json", *self.root.glob(f"checkpoints/{fit}-*")]:
+                file.unlink(missing_ok=True)
+
+    def attach(self, name: str, value: Array | Path) -> None:
+        """Keep an intact copy of an array or a file that a component uses, so that the store can rebuild it."""
         if self.root is None:
             return
-        for name, value in component.attachments():
-            if self.exists(f"data/{name}"):
-                continue
-            if isinstance(value, Path):
-                content = value.read_bytes()
-            else:
-                np.save(buffer := io.BytesIO(), value, allow_pickle=False)
-                content = buffer.getvalue()
-            write_atomically(self.root / "data" / name, content)
+        if isinstance(value, Path):
+            self._keep(f"data/{name}", value.read_bytes())
+        else:
+            np.save(buffer := io.BytesIO(), value, allow_pickle=False)
+            self._keep(f"data/{name}", buffer.getvalue())
 
     def attachment(self, reference: dict[str, str]) -> Array | Path:
         """The array or file behind a `$array` or `$file` entry of a spec."""
         ((form, name),) = reference.items()
         path = Path(f"{self.root}/data/{Path(name).name}")
-        if not path.is_file():
-            raise InputError(f"{path} is missing from the store.")
-        return path if form == "$file" else np.load(path, allow_pickle=False)
+        try:
+            value = path if form == "$file" else np.load(path, allow_pickle=False)
+            if content_name(value) == path.name:
+                return value
+        except (OSError, EOFError, ValueError):
+            pass
+        raise InputError(f"{path} is missing or damaged. Running its sweep again mends it.")
+
+
+def _serialised(arrays: Arrays) -> bytes:
+    return safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in arrays.items()})

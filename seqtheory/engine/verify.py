@@ -11,7 +11,7 @@ from seqtheory.engine.results import Results
 from seqtheory.engine.store import Record
 from seqtheory.numerics.threads import one_blas_pool
 
-TOLERANCE = 1e-6
+TOLERANCE = 1e-6  # Relative: far above what differs between machines, and below the digits that are printed.
 
 
 class Defect(NamedTuple):
@@ -45,17 +45,17 @@ def _disagreements(results: Results, trial: str, problem: Problem) -> Iterator[s
     record, norm = results.record(trial), results.component(trial, "norm")
     if digest(record["spec"]) != trial:
         yield "the record does not match its key"
-    for component in (problem.target, problem.architecture):
-        if digest(component.spec) != digest(record["spec"][component.kind]):
-            yield f"the {component.kind} {component.name} has changed since: its revision or its data"
-            return
+    parts = [problem.target, problem.architecture, norm]
+    revised = [part.name for part in parts if part.revision != record["spec"][part.kind]["revision"]]
     model = results.fitted(trial)
     if (count := problem.architecture.count(model.budget, model.weights)) != record["parameters"]:
         yield f"the weights hold {count} parameters, not {record['parameters']}"
     stored, fresh = Measurement(**record["measurement"]), norm.remeasure(problem, model)
     slack = max(stored.floor, fresh.floor) + TOLERANCE * stored.error
     if not (fresh.error <= stored.error + slack and _least(stored) <= _least(fresh) + slack):
-        yield f"the error is {fresh.error:.9g}, not {stored.error:.9g}"
+        yield f"the error is {fresh.error:.9g}, not {stored.error:.9g}" + (
+            f" (since revised: {', '.join(revised)})" if revised else ""
+        )
     for name, bound in record["bounds"].items():
         if bound["value"] is not None:
             yield from _bound_disagreements(results, record, problem, name, stored.floor)

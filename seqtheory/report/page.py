@@ -1,8 +1,8 @@
 """Write sections of text, charts and tables as one self-contained HTML page, with figure and table files beside it."""
 
 import base64
-import hashlib
 import io
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seqtheory.core.study import Chart
-from seqtheory.engine.store import Store, to_json, write_atomically
+from seqtheory.engine.store import checksum, to_json
+from seqtheory.engine.views import Views
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_ROWS = 200
-MAX_OPEN_ROWS = 16
+MAX_ROWS = 200  # Of a table on the page; its LaTeX file has them all.
+MAX_OPEN_ROWS = 16  # A longer table is folded, so that a section fits a screen.
+MAX_NAME = 100  # File systems allow 255 bytes.
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -56,8 +58,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section]) -> Path:
         parts.append({"section": section, "charts": charts, "table": table})
     environment = jinja2.Environment(loader=jinja2.PackageLoader("seqtheory.report"), autoescape=True)
     html = environment.get_template("page.html").render(title=title, parts=parts, max_open_rows=MAX_OPEN_ROWS)
-    write_atomically(path, html.encode())
-    files.close()
+    files.close(html)
     return path
 
 
@@ -80,45 +81,47 @@ def latex(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 class _Files:
-    """The files beside one page. An index of them lets an unchanged chart be reused, and an outdated one removed."""
+    """The files beside one page. An unchanged chart is reused, and an outdated file removed."""
 
     def __init__(self, page: Path) -> None:
-        self.folder = page.parent
-        self.store, self.index = Store(page.parent), f"figures/.{page.stem}.json"
-        self.before: dict[str, str] = self.store.read_json(self.index) or {}
-        self.now: dict[str, str] = {}
+        self.page, self.views = page.name, Views(page.parent)
+        self.views.require_free(page.name)
+        self.now = {page.name}
 
-    def _name(self, folder: str, title: str, suffix: str) -> str:
-        slug = re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")[:100] or "untitled"
-        names = (f"{folder}/{slug}{f'_{n}' if n > 1 else ''}" for n in range(1, len(self.now) + 2))
-        return next(name for name in names if name + suffix not in self.now)
+    def _name(self, folder: str, title: str, *suffixes: str) -> str:
+        """A name after the title, that neither this page nor a file of the user's has."""
+        slug = re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")[:MAX_NAME] or "untitled"
+        for number in itertools.count(1):
+            name = f"{folder}/{slug}" + (f"_{number}" if number > 1 else "")
+            files = {name + suffix for suffix in suffixes}
+            if files.isdisjoint(self.now) and all(map(self.views.is_free, files)):
+                break
+        self.now |= files
+        return name
 
     def chart(self, chart: Chart) -> dict[str, Any]:
         from seqtheory.report import draw
 
-        name = self._name("figures", chart.title, ".png")
-        version = hashlib.sha256(to_json(asdict(chart)) + Path(draw.__file__).read_bytes()).hexdigest()
+        name = self._name("figures", chart.title, ".png", ".pdf")
+        source = checksum(to_json(asdict(chart)) + Path(draw.__file__).read_bytes())
         paths = f"{name}.png", f"{name}.pdf"
-        if not all(self.before.get(path) == version and self.store.exists(path) for path in paths):
+        if not all(self.views.holds(path, source) for path in paths):
             for path, content in zip(paths, draw.draw(chart), strict=True):
-                write_atomically(self.folder / path, content)
-        self.now |= dict.fromkeys(paths, version)
-        cells = _cells(self.folder / paths[0], *draw.grid(chart))
+                self.views.write(path, content, source, self.page)
+        cells = _cells(self.views.folder / paths[0], *draw.grid(chart))
         return {"chart": chart, "file": name, "cells": list(zip(chart.panels, cells, strict=False))}
 
     def table(self, title: str, table: "pd.DataFrame") -> dict[str, Any]:
         name = self._name("tables", title, ".tex") + ".tex"
         header = [str(column) for column in table.columns]
         rows = [[cell(value) for value in row] for row in table.astype(object).itertuples(index=False)]
-        write_atomically(self.folder / name, latex(header, rows).encode())
-        self.now[name] = ""
+        self.views.write(name, latex(header, rows).encode(), page=self.page)
         return {"header": header, "rows": rows[:MAX_ROWS], "count": len(rows), "file": name}
 
-    def close(self) -> None:
-        for name in self.before.keys() - self.now.keys():
-            if re.fullmatch(r"(figures|tables)/\w+\.\w+", name):
-                (self.folder / name).unlink(missing_ok=True)
-        self.store.write_json(self.index, self.now)
+    def close(self, html: str) -> None:
+        self.views.write(self.page, html.encode(), page=self.page)
+        for name in self.views.of_page(self.page) - self.now:
+            self.views.remove(name)
 
 
 def _cells(png: Path, rows: int, columns: int) -> list[dict[str, Any]]:

@@ -39,7 +39,7 @@ def bound_plugin(value, revision=1):
             return st.Claim(value)
 
     Claimed.revision = revision
-    return SimpleNamespace(seqtheory_bounds=st.hookimpl(lambda: [Claimed]))
+    return SimpleNamespace(__name__=f"claims {value}", seqtheory_bounds=st.hookimpl(lambda: [Claimed]))
 
 
 def test_nothing_is_written_without_out(tmp_path, monkeypatch):
@@ -166,9 +166,9 @@ def test_a_truncated_file_is_named_and_redone(tmp_path, caplog, folder):
 
 def test_a_newer_format_is_refused(tmp_path):
     small(tmp_path)
-    (tmp_path / "store.json").write_text('{"format": 2}')
+    (tmp_path / "store.json").write_text('{"format": 3}')
     for use in (st.load, small):
-        with pytest.raises(st.InputError, match="format 2"):
+        with pytest.raises(st.InputError, match="format 3"):
             use(tmp_path)
 
 

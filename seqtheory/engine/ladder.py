@@ -1,0 +1,127 @@
+"""A ladder: the trials that share a problem and a solver, with the keys of their records and of their fits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from seqtheory.core.architecture import Budget
+from seqtheory.core.bound import Bound
+from seqtheory.core.component import Component, digest, encode
+from seqtheory.core.norm import Norm
+from seqtheory.core.problem import Problem
+from seqtheory.core.solver import Job, Solver
+from seqtheory.engine.identity import Identities, fingerprints
+from seqtheory.engine.store import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    """If `declined` gives a reason, the solver or the norm may be None."""
+
+    problem: Problem
+    family: str
+    solver: Solver | None
+    norm: Norm | None
+    declined: str | None
+    bounds: Sequence[Bound] = ()
+    jobs: Sequence[Job] = ()
+
+    specs: Mapping[str, Record] = field(default_factory=dict)
+    """By kind, what stands for each component in the keys."""
+
+    fits: Mapping[str, str] = field(default_factory=dict)
+    """By a trial's key, that of its fit."""
+
+    solvers: Sequence[Component] = ()
+    """The solver, and the components whose work it uses."""
+
+    solver_data: Mapping[str, str] = field(default_factory=dict)
+    """The data that those reached when the ladder was planned, if they are a plugin's: see `Fingerprint`."""
+
+    code: str | None = None
+    """A hash of the target's and the architecture's code, if it is a plugin's. Scores rest on what they declare."""
+
+    is_known: bool = True
+    """Whether the store has seen the target and the architecture behave as they do now, here."""
+
+    is_erratic: bool = False
+    """Whether one of them cannot be probed, or answers differently each time. Then nothing is reused."""
+
+    @property
+    def components(self) -> list[Component]:
+        """The target, the architecture, and the solver and norm where there are any."""
+        return [part for part in (self.problem.target, self.problem.architecture, self.solver, self.norm) if part]
+
+    def spec(self, job: Job) -> Record:
+        """What a trial's key is the hash of."""
+        problem = self.problem
+        specs = {"solver": {"name": self.family}, "norm": {"name": problem.norm}, **self.specs}
+        return specs | {
+            "budget": dict(job.budget),
+            "horizon": problem.horizon,
+            "effort": problem.effort,
+            "seed": job.seed,
+        }
+
+    def describe(self, job: Job) -> Record:
+        """The part of a trial's record that is known before any work."""
+        families = {"solver": self.family, "norm": self.problem.norm}
+        labels = families | {part.kind: part.label for part in self.components}
+        stored = {part.kind: part.stored_spec for part in self.components if part.stored_spec != part.spec}
+        return {"trial": job.key, "spec": self.spec(job), "labels": labels, "stored": stored, **families}
+
+
+def keyed(ladder: Ladder, budgets: Sequence[Budget], seeds: Sequence[int | None], identities: Identities) -> Ladder:
+    """The ladder with a job for each budget and seed, and all of its keys."""
+    problem, solver = ladder.problem, ladder.solver
+    specs = {part.kind: identities.spec(part) for part in ladder.components}
+    jobs = [Job(budget, seed) for budget in budgets for seed in seeds]
+    if solver is None:
+        ladder = replace(ladder, specs=specs)
+        return replace(ladder, jobs=[job._replace(key=digest(ladder.spec(job))) for job in jobs])
+
+    solvers: dict[int, Component] = {}
+
+    def identified(value: Any) -> Any:
+        if not isinstance(value, Component):
+            return value
+        solvers[id(value)] = value
+        return identities.spec(value)
+
+    method = {key: value for key, value in identified(solver).items() if key != "parameters"}
+    reads = [encode(solver.reads(problem, budget), identified) for budget in budgets]
+    extents = [{"horizon": problem.horizon, "length": _length(each)} for each in reads]
+    shape = {"signature": asdict(problem.target.signature), "domain": problem.target.domain}
+    target = identities.observed(problem.target, extents)
+    architecture = identities.observed(
+        problem.architecture, [extent | shape | {"budget": dict(b)} for extent, b in zip(extents, budgets, strict=True)]
+    )
+    ladder = replace(ladder, specs=specs | {"target": target.spec, "architecture": architecture.spec})
+    jobs = [job._replace(key=digest(ladder.spec(job))) for job in jobs]
+    shared = digest([target.spec, architecture.spec, method])
+    fits = {
+        job.key: digest([shared, reads[index // len(seeds)], dict(job.budget), job.seed])
+        for index, job in enumerate(jobs)
+    }
+    code = [each.code for each in fingerprints(problem.target, problem.architecture)]
+    return replace(
+        ladder,
+        jobs=jobs,
+        fits=fits,
+        solvers=list(solvers.values()),
+        solver_data=data_of(list(solvers.values())),
+        code=digest(code) if code else None,
+        is_known=target.is_known and architecture.is_known,
+        is_erratic=target.is_erratic or architecture.is_erratic,
+    )
+
+
+def data_of(components: Sequence[Component]) -> dict[str, str]:
+    """The data that the components reach now."""
+    found = enumerate(fingerprints(*components))
+    return {f"{index}/{where}": value for index, each in found for where, value in each.data.items()}
+
+
+def _length(reads: Record) -> int | None:
+    """A solver may train on more steps than are scored."""
+    return reads["length"] if isinstance(reads.get("length"), int) else None

@@ -1,0 +1,91 @@
+"""What a store already holds of a trial. Nothing is reused unless it is what the code would give now."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+
+from seqtheory.core.solver import Job
+from seqtheory.engine import registry
+from seqtheory.engine.identity import is_built_in
+from seqtheory.engine.ladder import Ladder
+from seqtheory.engine.store import OWN_FIT, Record, Store
+
+
+class Work(IntEnum):
+    """The first step that a trial still needs; it needs all the later ones too."""
+
+    NONE = 0
+    BOUNDS = 1
+    SCORE = 2
+    FIT = 3
+
+
+def work_left(ladder: Ladder, job: Job, store: Store) -> Work:
+    """A plugin's norm and bounds are applied again in every run: that is the only probe that covers them."""
+    record = store.read(job.key)
+    if ladder.declined:
+        return Work.NONE if record and record.get("reason") == ladder.declined else Work.FIT
+    if record and not (store.is_intact(record) and _has_outcome(record)):
+        record = None
+    if not (record and record["fit"] == OWN_FIT):
+        fit = current_fit(ladder, job, store)
+        if fit is None:
+            return Work.FIT
+        if record is None or record["fit"] != fit["id"]:
+            return Work.SCORE
+    if record.get("code") != ladder.code or not (ladder.norm and is_built_in(ladder.norm)):
+        return Work.SCORE
+    stored = record.get("bounds", {})
+    has_bounds = {bound.name for bound in ladder.bounds} <= stored.keys() == standing(ladder, stored).keys()
+    return Work.NONE if record["status"] == "diverged" or (record["status"] == "ok" and has_bounds) else Work.BOUNDS
+
+
+def current_fit(ladder: Ladder, job: Job, store: Store) -> Record | None:
+    """The trial's stored fit, unless it is damaged, or its solver has since read other data."""
+    fit = store.read_fit(ladder.fits[job.key])
+    return fit if fit and fit["solver_data"].items() <= ladder.solver_data.items() else None
+
+
+def standing(ladder: Ladder, stored: Record) -> Record:
+    """The stored bounds that are built in, and neither revised nor withdrawn; and those whose plugin is absent."""
+    revisions = dict.fromkeys(registry.entries("bound"))
+    revisions |= {bound.name: bound.revision if is_built_in(bound) else None for bound in ladder.bounds}
+    return {
+        name: bound for name, bound in stored.items() if revisions.get(name, bound["revision"]) == bound["revision"]
+    }
+
+
+def assess(ladders: Sequence[Ladder], store: Store, force: bool = False) -> dict[str, Work]:
+    """The work left of each trial. This writes nothing."""
+    return {
+        job.key: Work.FIT if force or _is_unproven(ladder, job, store) else work_left(ladder, job, store)
+        for ladder in ladders
+        for job in ladder.jobs
+    }
+
+
+def discard(ladders: Sequence[Ladder], store: Store, force: bool) -> None:
+    """Mark the fits that `assess` did not accept, so that any process redoes them. Their rows stay until then."""
+    for ladder in ladders:
+        for job in ladder.jobs if ladder.solver else ():
+            if force or _is_unproven(ladder, job, store):
+                store.forget_fit(ladder.fits[job.key])
+                if (record := store.read(job.key)) and record["fit"] == OWN_FIT:
+                    store.write(record | {"fit": None})
+
+
+def summary(work: Mapping[str, Work]) -> str:
+    """How many trials are reused, as a sentence."""
+    counts = Counter(work.values())
+    reused, scored = counts[Work.NONE] + counts[Work.BOUNDS], counts[Work.SCORE]
+    text = f"Reused {reused:,} of {len(work):,} trials" + (f", and the fits of {scored:,} more" if scored else "")
+    return text + ("; force=true redoes them." if reused or scored else ".")
+
+
+def _is_unproven(ladder: Ladder, job: Job, store: Store) -> bool:
+    return ladder.is_erratic or (not ladder.is_known and store.exists(f"records/{job.key}.json"))
+
+
+def _has_outcome(record: Record) -> bool:
+    """A trial that a bound failed still has its measurement."""
+    return "measurement" in record or record["status"] == "diverged"
