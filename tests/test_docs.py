@@ -13,13 +13,34 @@ from seqtheory.engine import registry
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+RELEASES = ["57e378d"]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path):
+    run_blocks(page.read_text(), tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_code_of_a_released_manual_still_runs(release, tmp_path):
+    def git(*arguments):
+        return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, text=True).stdout
+
+    names = [name for name in git("ls-tree", "--name-only", release, "README.md", "docs/").split() if ".md" in name]
+    if not names:
+        pytest.skip("needs the repository's history")
+    for name in names:
+        released = git("show", f"{release}:{name}")
+        if not (ROOT / name).exists() or BLOCK.findall(released) != BLOCK.findall((ROOT / name).read_text()):
+            (tmp_path / name).mkdir(parents=True)
+            run_blocks(released, tmp_path / name)
+
+
+def run_blocks(page, tmp_path):
     steps = [
         f"subprocess.run(['bash', '-ec', {code!r}], check=True)" if language == "sh" else code
-        for language, code in BLOCK.findall(page.read_text())
+        for language, code in BLOCK.findall(page)
     ]
     (tmp_path / "page.py").write_text("\n".join(["import subprocess", *steps]))
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
