@@ -8,8 +8,8 @@ import numpy as np
 
 from seqtheory.numerics.arrays import Array
 
-NEGLIGIBLE = 1e-150
-"""Entries of a power of W below this are dropped, before their products turn subnormal and a hundred times slower."""
+NEGLIGIBLE = 1e-150  # Smaller entries of a power are dropped: their products turn subnormal, and 100 times slower.
+BLOWN_UP = 1e100  # A power this large is unstable, and one more squaring still does not overflow.
 
 
 class System(NamedTuple):

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.modes import Modes, rates_of
-from seqtheory.numerics.systems.state_space import NEGLIGIBLE, System, impulse_response
+from seqtheory.numerics.systems.state_space import BLOWN_UP, NEGLIGIBLE, System, impulse_response
 from seqtheory.numerics.tall import triangular_factor
 from seqtheory.numerics.tap_norms import EPSILON, Interval, tap_norm, unit_of
 
-_MAX_DOUBLINGS = 64
-_VANISHED = 1e-40
+_MAX_DOUBLINGS = 64  # Within 2^64 steps, every pole that float64 can tell from 1 has died out.
+_VANISHED = 1e-40  # Far below rounding, even where a non-normal W amplifies what is left.
+_SPENT = 80  # After this many time constants a mode has shrunk by 2e-35.
 
 
 class SlowModes(NamedTuple):
@@ -31,7 +33,7 @@ class LinearSystem(System):
     def at(self, lags: Array) -> Array:
         """The kernel at any integer lags: (len(lags), outputs, inputs)."""
         last = int(lags.max(initial=0))
-        if last < 64 * len(lags) + 1024 and last < 2**24:
+        if last < 64 * len(lags) + 1024 and last < 2**24:  # Then all the lags cost less than these, and fit in memory.
             return impulse_response(*self, last + 1)[lags.astype(int)]
         states, power = np.tile(self.U.T, (len(lags), 1, 1)), self.W
         for bit in range(last.bit_length()):
@@ -40,15 +42,17 @@ class LinearSystem(System):
         return (states @ self.C.T).swapaxes(1, 2)
 
     def triangular(self) -> "LinearSystem":
-        """The same system in the real Schur basis of the balanced W, where powers can be taken by squaring.
+        """The same system in the real Schur basis Q of the balanced W, where powers can be taken by squaring.
 
-        In a companion form the squares' rounding moves clustered poles far enough to make a stable filter blow up.
+        In a companion form, a change of W in its last bits moves clustered poles, and the kernel, by percents. So the
+        rounding of the factorisation is put back: Q^-1 W Q = T + Q'(W Q - Q T), which is triangular to 1e-16.
         """
-        from scipy import linalg
-
-        balanced, scaling = linalg.matrix_balance(self.W)
-        W, turn = linalg.schur(balanced)
-        return LinearSystem(W, turn.T @ np.linalg.solve(scaling, self.U), self.C @ scaling @ turn)
+        balanced, scaling = scipy.linalg.matrix_balance(self.W)
+        U, C = np.linalg.solve(scaling, self.U), self.C @ scaling  # Exact: the scaling holds powers of two.
+        T, Q = scipy.linalg.schur(balanced)
+        T = T + Q.T @ _residual(balanced, Q, Q, T)
+        U = Q.T @ U + Q.T @ _residual(U, np.eye(U.shape[1]), Q, Q.T @ U)
+        return LinearSystem(T, U, _accurate_product(C, Q))
 
     def gramian_root(self) -> Array:
         """F, such that |F Z| is the l2 norm of the kernel C W^s Z for any state Z. W must be stable."""
@@ -94,16 +98,43 @@ class LinearSystem(System):
 
         The others may be defective, as a shift register's are: their part of the state has all but vanished.
         """
-        poles, vectors = np.linalg.eig(self.W)
+        poles, left, right = scipy.linalg.eig(self.W, left=True)
         rates = rates_of(poles)
-        slow = (rates.real > 0) & (rates.real * age < 80)
-        rates, vectors = rates[slow], vectors[:, slow]
-        amounts = np.linalg.lstsq(vectors, self.U, rcond=1e-11)[0]
+        slow = (rates.real > 0) & (rates.real * age < _SPENT)
+        rates, vectors = rates[slow], right[:, slow]
+        amounts = np.linalg.lstsq(vectors, self.U, rcond=1e-11)[0]  # Nearly parallel vectors go to the leftover.
         residues = (self.C @ vectors).T[:, :, None] * amounts[:, None, :]
-        # A pole on the diagonal, with a coordinate vector, is known exactly.
-        drift = EPSILON * (1 + np.linalg.norm(self.W, np.inf) * (np.count_nonzero(vectors, axis=0) > 1) / rates.real)
+        drift = EPSILON + np.fmin(_pole_errors(self.W, poles[slow], left[:, slow], vectors) / rates.real, 1)
         modes = Modes(rates, residues) if rates.imag.any() else Modes(rates.real, residues.real)
         return SlowModes(modes, self.U - (vectors @ amounts).real, drift)
+
+
+def _pole_errors(W: Array, poles: Array, left: Array, right: Array) -> Array:
+    """First-order bounds (|y' r| + eps |y|' |W| |x|) / |y' x|, for eigenvectors y and x with residual r."""
+    residuals = np.abs(np.vecdot(left, W @ right - right * poles, axis=0))
+    rounding = EPSILON * np.vecdot(np.abs(left), np.abs(W) @ np.abs(right), axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        errors = (residuals + rounding) / np.abs(np.vecdot(left, right, axis=0))
+    return np.where(np.count_nonzero(right, axis=0) > 1, errors, 0.0)  # A coordinate vector's pole is an entry of W.
+
+
+def _residual(A: Array, B: Array, Q: Array, X: Array) -> Array:
+    """A B - Q X where the two nearly cancel, for B and Q with entries up to 1."""
+    unit = unit_of(A)
+    return unit * _accurate_product(np.hstack([A / unit, -Q]), np.vstack([B, X / unit]))
+
+
+def _accurate_product(A: Array, B: Array) -> Array:
+    """A B with about 40 more bits, rounded at the end: slices of few bits multiply exactly (Ozaki's scheme)."""
+    bits = (52 - len(B).bit_length()) // 2
+
+    def leading(matrix: Array, axis: int) -> Array:
+        exponents = np.frexp(np.abs(matrix).max(axis=axis, keepdims=True))[1] - bits
+        return np.ldexp(np.round(np.ldexp(matrix, -exponents)), exponents)
+
+    A1, B1 = leading(A, 1), leading(B, 0)
+    A2, B2 = leading(A - A1, 1), leading(B - B1, 0)
+    return A1 @ B1 + A1 @ B2 + A2 @ B1 + (A1 @ (B - B1 - B2) + (A - A1 - A2) @ B1 + (A - A1) @ (B - B1))
 
 
 def _squared(power: Array) -> Array:
@@ -120,7 +151,7 @@ def _doubling(W: Array, C: Array) -> Iterator[tuple[Array, Array]]:
     """
     for _ in range(_MAX_DOUBLINGS):
         yield C, W
-        if not _VANISHED < np.abs(W).max() < 1e100:
+        if not _VANISHED < np.abs(W).max() < BLOWN_UP:
             return
         C = np.concatenate([C, C @ W])
         C, W = triangular_factor(C) if len(C) > 2 * len(W) else C, _squared(W)
