@@ -107,8 +107,8 @@ def against_balanced_truncation(name: str, dt: float) -> float:
     from pymor.reductors.bt import BTReductor
 
     target = st.targets.StateSpace(DATA / name, dt=dt)
-    rho = impulse_response(*target.realisation(), 2**16)
-    reductor = BTReductor(LTIModel.from_matrices(*target.realisation(), sampling_time=dt))
+    rho = impulse_response(*target.system, 2**16)
+    reductor = BTReductor(LTIModel.from_matrices(*target.system, sampling_time=dt))
     return worst_ratio(errors(target), np.array([pymor_error(rho, reductor.reduce(width)) for width in WIDTHS]), rho)
 
 

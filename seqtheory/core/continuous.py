@@ -1,26 +1,25 @@
-"""Linear targets and models of continuous time, and the discrete problem that sampling makes of them."""
+"""Linear targets of continuous time, and the discrete problem that sampling makes of them."""
 
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from seqtheory.core.architecture import Budget
-from seqtheory.core.capability import Capability
 from seqtheory.core.component import Positive
 from seqtheory.core.errors import InputError
 from seqtheory.core.expansion import Expansion
 from seqtheory.core.target import MAX_LAGS, Horizon, KernelTarget, Signature, Target
 from seqtheory.families.continuous.regularity import Regularity, regularity_of
 from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.quadrature import resolve
 from seqtheory.numerics.tap_norms import Interval
 
-_CELLS_AT_ONCE = 2**15
+_STEPS_AT_ONCE = 2**15  # Steps integrated together: 3 MB of values for each channel.
 
 
 @dataclass(frozen=True)
@@ -84,12 +83,16 @@ class Sampled(KernelTarget):
 
     base: ContinuousKernel
 
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        return {"target": {"name": cls.name, "base": {"name": "gaussian_bump", "dt": 0.25}}}
+
     def kernel(self, lags: Array) -> Array:
         taps = np.zeros((len(lags), self.base.signature.outputs, self.base.signature.inputs))
-        for first in range(0, len(lags), _CELLS_AT_ONCE):
-            starts = lags[first : first + _CELLS_AT_ONCE] * self.base.dt
-            pieces = resolve(self.base.at, starts, np.full(len(starts), self.base.dt), rtol=1e-12, atol=1e-290)
-            np.add.at(taps, first + pieces.owners, pieces.integrals())
+        for block in slices(len(lags), _STEPS_AT_ONCE):
+            starts, widths = lags[block] * self.base.dt, np.full(len(lags[block]), self.base.dt)
+            pieces = resolve(self.base.at, starts, widths, rtol=1e-12, atol=1e-290)  # Subnormals never converge.
+            np.add.at(taps[block], pieces.owners, pieces.integrals())
         return taps
 
     def tail(self, start: int, p: int) -> tuple[float, float]:
@@ -115,18 +118,6 @@ class Sampled(KernelTarget):
 
     def preview(self, horizon: Horizon) -> Arrays:
         return super().preview(horizon) | {"dt": np.array(self.base.dt)}
-
-
-class HasGenerator(Capability):
-    """Every model has the kernel C exp(W t) U, with `states(budget)` real states."""
-
-    @abstractmethod
-    def states(self, budget: Budget) -> int:
-        """The size of W."""
-
-    @abstractmethod
-    def generator(self, budget: Budget, weights: Arrays) -> tuple[Array, Array, Array]:
-        """W (states, states), U (states, inputs) and C (outputs, states)."""
 
 
 def checked_values(label: str, t: Array, returned: object) -> Array:

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from typing import NamedTuple
 
 from seqtheory.core.capability import Capability
-from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.modes import Modes
 
 
@@ -26,11 +25,3 @@ class HasExpansion(Capability):
     @abstractmethod
     def expansion(self, start: int, stop: float) -> Expansion | None:
         """The expansion on lags start <= s < stop, where `stop` may be infinite; None if `start` is too early."""
-
-
-class HasRealisation(Capability):
-    """A kernel that a linear system generates exactly."""
-
-    @abstractmethod
-    def realisation(self) -> tuple[Array, Array, Array]:
-        """W (states, states), U (states, inputs) and C (outputs, states), with kernel(s) = C W^s U for all s >= 0."""

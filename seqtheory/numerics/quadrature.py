@@ -8,9 +8,9 @@ from numpy.polynomial import chebyshev
 
 from seqtheory.numerics.arrays import Array
 
-TERMS = 12
-_MAX_SPLITS = 2**16
-_MAX_ROUNDS = 60
+TERMS = 12  # Enough for rounding accuracy on a piece that resolves the function, yet cheap around a jump.
+_MAX_SPLITS = 2**16  # Noise never converges; this bounds its time and memory.
+_MAX_ROUNDS = 60  # After 53 halvings a piece is as narrow as float64 can tell.
 
 # The nodes include both ends, so that no jump can hide between the last node and an edge.
 _NODES = chebyshev.chebpts2(TERMS)
@@ -45,7 +45,7 @@ def resolve(function: Callable[[Array], Array], starts: Array, widths: Array, rt
         errors, wanted = pieces.errors(), atol + rtol * np.abs(pieces.integrals()).sum()
         if not errors.sum() > wanted or splits > _MAX_SPLITS:
             break
-        rough = errors > max(wanted / len(errors), errors.max() / 1e4)
+        rough = errors > max(wanted / len(errors), errors.max() / 1e4)  # The worst first, so that noise waits.
         splits += int(rough.sum())
         left, half = pieces.starts[rough], pieces.widths[rough] / 2
         halves = _interpolated(function, np.r_[left, left + half], np.tile(half, 2), np.tile(pieces.owners[rough], 2))

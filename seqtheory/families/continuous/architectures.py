@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, ClassVar, cast
 import numpy as np
 
 from seqtheory.core.architecture import Architecture, Axis, Budget
-from seqtheory.core.continuous import ContinuousKernel, HasGenerator
+from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import Signature
 from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.convolution import convolve
+from seqtheory.numerics.systems.discretisation import zero_order_hold
 
 if TYPE_CHECKING:
     import torch
@@ -40,23 +41,15 @@ class ContinuousRNN(Architecture):
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         return {"width": len(weights["W"])}
 
-    def states(self, budget: Budget) -> int:
-        return budget["width"]
-
-    def generator(self, budget: Budget, weights: Arrays) -> tuple[Array, Array, Array]:
-        return weights["W"], weights["U"], weights["C"]
-
     def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
-        from seqtheory.numerics.systems.discretisation import zero_order_hold
-
-        held = zero_order_hold(*self.generator(budget, weights), weights["dt"].item())
+        held = zero_order_hold(weights["W"], weights["U"], weights["C"], weights["dt"].item())
         return convolve(held.at(np.arange(x.shape[1])), x)
 
 
 def why_not_continuous(problem: Problem) -> str | None:
-    """The reason to decline, unless the problem is a continuous kernel against a continuous linear model, in L1."""
-    if not (isinstance(problem.target, ContinuousKernel) and isinstance(problem.architecture, HasGenerator)):
-        return "needs a linear target and a linear model of continuous time"
+    """The reason to decline, unless the problem is a continuous kernel against a continuous linear RNN, in L1."""
+    if not (isinstance(problem.target, ContinuousKernel) and isinstance(problem.architecture, ContinuousRNN)):
+        return "needs a linear target and a linear RNN of continuous time"
     return None if problem.norm == "l1" else "works in l1 only"
 
 

@@ -6,15 +6,11 @@ from typing import ClassVar, cast
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound, Claim
-from seqtheory.core.continuous import ContinuousKernel, HasGenerator
+from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.problem import Problem
 from seqtheory.families.continuous.architectures import sampled_problem, why_not_continuous
 from seqtheory.families.linear_rnn.bounds import hankel_rank, sketch
 from seqtheory.numerics.arrays import Arrays
-
-
-def _states(problem: Problem, budget: Budget) -> int:
-    return cast(HasGenerator, problem.architecture).states(budget)
 
 
 @dataclass(frozen=True)
@@ -32,10 +28,10 @@ class SampledBound(Bound, ABC):
         return why_not_continuous(problem) or self.discrete.declines(sampled_problem(problem))
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim | None:
-        return self.discrete.evaluate(sampled_problem(problem), {"width": _states(problem, budget)})
+        return self.discrete.evaluate(sampled_problem(problem), budget)
 
     def recheck(self, problem: Problem, budget: Budget, certificate: Arrays) -> float | None:
-        return self.discrete.recheck(sampled_problem(problem), {"width": _states(problem, budget)}, certificate)
+        return self.discrete.recheck(sampled_problem(problem), budget, certificate)
 
 
 @dataclass(frozen=True)
@@ -77,4 +73,4 @@ class SmoothnessRate(Bound):
         assert target.regularity
         alpha, beta, gamma = target.regularity
         entries = target.signature.inputs * target.signature.outputs
-        return Claim(gamma * entries / (beta * _states(problem, budget) ** alpha))
+        return Claim(gamma * entries / (beta * budget["width"] ** alpha))

@@ -8,25 +8,26 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from seqtheory.core.continuous import ContinuousKernel, HasGenerator
+from seqtheory.core.continuous import ContinuousKernel
+from seqtheory.core.errors import InputError
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import Horizon
 from seqtheory.families.continuous.architectures import why_not_continuous
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.quadrature import evaluate, resolve
+from seqtheory.numerics.systems.discretisation import Flow
 from seqtheory.numerics.tap_norms import spectral_norms
 from seqtheory.sequences.norms.kernel import EXACT, FLOOR
 
-UNIFORM_PANELS = 32
-PANELS_AN_OCTAVE = 16
-LAST_STEP = 2.0**70
-NEGLIGIBLE = 1e-13
-STEPS_OF_ALL = 2**14
-"""Over all time, this many steps are probed one by one. Later features are found from the target's tail."""
-
-PROBES = (np.arange(8) + 0.5) / 8
+UNIFORM_PANELS, PANELS_AN_OCTAVE = 32, 16  # Panels then grow smoothly, from one step to 4.4% of their start.
+LAST_STEP = 2.0**70  # Far past the slowest pole that the construction allows. What is left comes from the tail.
+NEGLIGIBLE = 1e-13  # Of the target's norm: the rounding in a sum of its values.
+ACCURACY = 1e-8  # Of the integral: a hundredth of the width up to which an error is called exact.
+STEPS_OF_ALL = 2**14  # Over all time, these are probed one by one, at little cost. Later, the target's tail guides.
+PROBES = (np.arange(8) + 0.5) / 8  # A pulse of time scale dt / 20 is within 1.25 time scales of one.
 
 
 @dataclass(frozen=True)
@@ -40,34 +41,39 @@ class ContinuousL1(Norm):
         return why_not_continuous(problem)
 
     def measure(self, problem: Problem, model: Model) -> Measurement:
-        from seqtheory.numerics.systems.discretisation import Flow
-
         target = cast(ContinuousKernel, problem.target)
-        flow = Flow(*cast(HasGenerator, model.architecture).generator(model.budget, model.weights))
+        flow = Flow(model.weights["W"], model.weights["U"], model.weights["C"])
         if math.isinf(flow.lifetime):
             return Measurement(math.inf)
         features = problem.shared("continuous features", lambda: _features(target, problem.horizon))
         size = problem.shared("continuous size", lambda: _size(target, problem.horizon, features))
-        transient = 2.0 ** np.arange(math.log2(32 * flow.step), math.log2(target.dt))
+        transient = 2.0 ** np.arange(math.log2(32 * flow.step), math.log2(target.dt))  # From the fastest time constant.
         edges, (under, over) = _panels(target, problem.horizon, flow.lifetime, np.r_[transient, features])
-        value, doubt = _integral(lambda t: target.at(t) - flow(t), edges, NEGLIGIBLE * size)
+        value, uncertainty = _integral(lambda t: target.at(t) - flow(t), edges, NEGLIGIBLE * size)
         error, floor = value + over, FLOOR * size
-        if doubt > EXACT * error + floor:
-            return Measurement(error, "sampled", floor, se=doubt)
-        return Measurement(
-            error, "exact" if over - under <= EXACT * error + floor else "enclosed", floor, value + under
-        )
+        if uncertainty > EXACT * error + floor:
+            return Measurement(error, "sampled", floor, se=uncertainty)
+        is_exact = over - under <= EXACT * error + floor
+        return Measurement(error, "exact" if is_exact else "enclosed", floor, value + under)
 
 
 def _size(target: ContinuousKernel, horizon: Horizon, features: Array) -> float:
-    edges, (_, over) = _panels(target, horizon, target.dt, features)
-    return _integral(target.at, edges, 0.0)[0] + over
+    """The target's norm. If that falls short of what its tail proves, the quadrature has stepped over a pulse."""
+    edges, (_, over) = _panels(target, horizon, STEPS_OF_ALL * target.dt, features)
+    value, uncertainty = _integral(target.at, edges, 0.0)
+    proven, found = target.tail(0.0)[0], value + target.tail(edges[-1])[1]
+    if found + uncertainty < (1 - EXACT) * proven:
+        raise InputError(
+            f"{target.label}: tail(0) gives an integral of at least {proven:.7g}, but the kernel's values give "
+            f"{found:.7g}. Either the tail is wrong, or steps of dt={target.dt:g} miss a part of the kernel."
+        )
+    return value + over
 
 
 def _panels(
     target: ContinuousKernel, horizon: Horizon, lifetime: float, features: Array
 ) -> tuple[Array, tuple[float, float]]:
-    """Edges, and the target's tail past them. Over all time they outlast the model and the tail's doubt."""
+    """Edges, and the target's tail past them. Over all time they outlast the model and the tail's uncertainty."""
     if isinstance(horizon, int):
         return np.union1d(_graded(target.dt, horizon * target.dt), features), (0.0, 0.0)
     end, whole = lifetime, target.tail(0.0)[1]
@@ -87,9 +93,11 @@ def _resolving_edges(target: ContinuousKernel, steps: int) -> Array:
     """The edges of the kernel's adaptive interpolant, and of the steps inside which the kernel departs from it."""
     edges = _graded(target.dt, steps * target.dt)
     pieces = resolve(target.at, edges[:-1], np.diff(edges), rtol=NEGLIGIBLE)
-    order, level = np.argsort(pieces.starts), 100 * NEGLIGIBLE * np.abs(pieces.integrals()).sum() / target.dt
-    edges, series, missed = np.append(pieces.starts[order], edges[-1]), pieces.series[order], []
-    for block in np.array_split(np.arange(steps), -(-steps // STEPS_OF_ALL)):
+    level = 100 * NEGLIGIBLE * np.abs(pieces.integrals()).sum() / target.dt  # Well above the interpolant's own error.
+    order, missed = np.argsort(pieces.starts), []
+    edges, series = np.append(pieces.starts[order], edges[-1]), pieces.series[order]
+    for part in slices(steps, STEPS_OF_ALL):
+        block = np.arange(part.start, part.stop)
         times = target.dt * (block[:, None] + PROBES).ravel()
         misfits = np.abs(target.at(times) - evaluate(edges, series, times)).reshape(len(block), -1)
         missed.append(block[misfits.max(axis=1) > level])
@@ -103,7 +111,8 @@ def _drops(target: ContinuousKernel) -> Iterator[float]:
     while panels:
         start, stop = panels.pop()
         before, middle = target.tail(start)[1], (start + stop) / 2
-        if before > level and stop - start > max(target.dt, 1e-12 * stop) and 2 * target.tail(stop)[1] < before:
+        is_wide = stop - start > max(target.dt, 1e-12 * stop)  # Far out, rounding is coarser than a step.
+        if is_wide and before > level and 2 * target.tail(stop)[1] < before:
             panels += [(start, middle), (middle, stop)]
             yield from (start, middle, stop)
 
@@ -118,5 +127,5 @@ def _graded(step: float, end: float) -> Array:
 
 def _integral(kernel: Callable[[Array], Array], edges: Array, atol: float) -> tuple[float, float]:
     """The integral of the kernel's spectral norm, and an estimate of its error."""
-    pieces = resolve(lambda t: spectral_norms(kernel(t)), edges[:-1], np.diff(edges), rtol=1e-8, atol=atol)
+    pieces = resolve(lambda t: spectral_norms(kernel(t)), edges[:-1], np.diff(edges), rtol=ACCURACY, atol=atol)
     return float(pieces.integrals().sum()), float(pieces.errors().sum())

@@ -10,10 +10,11 @@ import numpy as np
 from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
-from seqtheory.families.continuous.architectures import ContinuousRNN, sampled_problem, why_not_continuous
+from seqtheory.families.continuous.architectures import sampled_problem, why_not_continuous
 from seqtheory.families.continuous.norms import ContinuousL1
 from seqtheory.families.linear_rnn.solvers.width_ladder import WidthLadder
 from seqtheory.numerics.arrays import Arrays
+from seqtheory.numerics.systems.discretisation import continuous_form
 from seqtheory.numerics.systems.state_space import System
 
 
@@ -25,8 +26,6 @@ class SampledRealisation(Solver):
     priority: ClassVar[int] = 30
 
     def declines(self, problem: Problem) -> str | None:
-        if not isinstance(problem.architecture, ContinuousRNN):
-            return "builds only linear RNNs of continuous time"
         return why_not_continuous(problem)
 
     def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
@@ -40,8 +39,6 @@ class SampledRealisation(Solver):
 
 def _best_of_each_width(problem: Problem, dt: float) -> Iterator[System]:
     """For widths 1, 2, ...: the best so far in continuous time, where a discrete model may have lost a mode."""
-    from seqtheory.numerics.systems.discretisation import continuous_form
-
     ladder, (inputs, outputs) = WidthLadder(sampled_problem(problem)), problem.target.signature.channels
     best = last = System.empty(outputs, inputs)
     least = _error(problem, best, dt)

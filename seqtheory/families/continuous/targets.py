@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from seqtheory.core.component import NonNegative, Positive, RealArray
@@ -17,9 +18,8 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.modes import Modes
 from seqtheory.sequences.targets.kernels import MAX_RATE, PowerLaw
 
-MAX_TABULATED_STEPS = 2**18
-FINEST_SHARE = 1 / 20
-"""A pulse narrower than this share of a step could fall between the points at which the step is read."""
+MAX_TABULATED_STEPS = 2**18  # Their series take 25 MB for each channel, in memory and in the store.
+FINEST_SHARE = 1 / 20  # A pulse narrower than this share of a step could fall between the points that are read.
 
 
 def _require_resolved(target: ContinuousKernel, timescale: float) -> None:
@@ -97,13 +97,11 @@ class DelayedGamma(ContinuousKernel):
         _require_resolved(self, 1.0)
 
     def kernel(self, t: Array) -> Array:
-        u = np.clip(t - self.delay, 0, 1e4)
+        u = np.clip(t - self.delay, 0, 1e4)  # exp(-u) is 0 by then, and the power must not overflow.
         return (t >= self.delay) * u**self.order * np.exp(-u) / math.factorial(self.order)
 
     def tail(self, start: float) -> tuple[float, float]:
-        from scipy.special import gammaincc
-
-        value = float(gammaincc(self.order + 1, max(start - self.delay, 0)))
+        value = float(scipy.special.gammaincc(self.order + 1, max(start - self.delay, 0)))
         return value, value
 
 
@@ -125,6 +123,12 @@ class KernelFunction(ContinuousKernel):
             self._tabulate()
         elif self.edges is None:
             raise InputError(f"target {self.name}: function must be a Python function of t.")
+        elif self.duration > self.edges[-1]:
+            raise InputError(f"target {self.name}: the function was read only up to t = {self.edges[-1]:g}.")
+
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        return {"target": cls(lambda t: np.exp(-t) / (1 + t), duration=4.0, dt=0.1)}
 
     def _tabulate(self) -> None:
         steps = math.ceil(self.duration / self.dt)
@@ -141,8 +145,10 @@ class KernelFunction(ContinuousKernel):
 
     def _call(self, t: Array) -> Array:
         try:
-            values = self.function(t)
-        except (TypeError, ValueError):  # It takes one time at a time, as math.exp and `if t < 1` do.
+            values = self.function(t.copy())
+        except (TypeError, ValueError):
+            values = None
+        if not np.ndim(values):  # It takes one time at a time, as math.exp, `if t < 1` and a constant do.
             values = [self.function(time) for time in t.tolist()]
         return checked_values(f"target {self.name}", t, values)
 

@@ -4,16 +4,17 @@ import math
 import warnings
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.systems.state_space import System
+from seqtheory.numerics.systems.state_space import BLOWN_UP, System
 from seqtheory.numerics.systems.system_tail import LinearSystem
 from seqtheory.numerics.tap_norms import unit_of
 
-_FASTEST = 1e-6
-_FADED = 1e-10
-_MAX_DOUBLINGS = 100
+_FASTEST = 1e-6  # A pole nearer 0 or the negative axis has a logarithm too ill-conditioned to use.
+_FADED = 1e-10  # Squared once more, a power is 1e-20.
+_MAX_DOUBLINGS = 100  # Time constants up to 30 decades apart.
+_TAYLOR_ORDER = 11  # A step has ||A t|| <= 1/8, so the next term is below 1e-19.
 
 
 def zero_order_hold(A: Array, B: Array, C: Array, dt: float) -> LinearSystem:
@@ -21,7 +22,7 @@ def zero_order_hold(A: Array, B: Array, C: Array, dt: float) -> LinearSystem:
     states, unit = len(A), unit_of(B)
     joint = np.zeros((states + B.shape[1],) * 2)
     joint[:states] = np.hstack([A * dt, B / unit])
-    step = linalg.expm(joint)[:states]
+    step = scipy.linalg.expm(joint)[:states]
     return LinearSystem(step[:, :states].copy(), step[:, states:] * (dt * unit), C)
 
 
@@ -40,14 +41,14 @@ def continuous_form(system: System, dt: float) -> System:
     Those are the poles at 0 and on the negative axis, which have no real logarithm.
     """
     unit = unit_of(system.U)
-    T, Q, kept = linalg.schur(system.W, sort=lambda real, imag: real > _FASTEST or abs(imag) > _FASTEST)
+    T, Q, kept = scipy.linalg.schur(system.W, sort=lambda real, imag: real > _FASTEST or abs(imag) > _FASTEST)
     if not kept:
         return System.empty(len(system.C), system.U.shape[1])
     W, U, C = T[:kept, :kept], Q.T @ system.U / unit, system.C @ Q[:, :kept]
     if kept < len(T):
-        U = U[:kept] + linalg.solve_sylvester(W, -T[kept:, kept:], T[:kept, kept:]) @ U[kept:]
+        U = U[:kept] + scipy.linalg.solve_sylvester(W, -T[kept:, kept:], T[:kept, kept:]) @ U[kept:]
     with warnings.catch_warnings(action="ignore"):  # An inexact logarithm is a worse model, and is measured as one.
-        A = linalg.logm(W).real / dt
+        A = scipy.linalg.logm(W).real / dt
     return System(A, unit * np.linalg.solve(zero_order_hold(A, np.eye(kept), C, dt).U, U[:kept]), C)
 
 
@@ -60,10 +61,11 @@ class Flow:
     """
 
     def __init__(self, A: Array, B: Array, C: Array) -> None:
-        self._system, self.step, identity = System(A, B, C), 1 / unit_of(16 * np.abs(A).sum(axis=0)), np.eye(len(A))
+        self._system, identity = System(A, B, C), np.eye(len(A))
+        self.step = 1 / unit_of(16 * np.abs(A).sum(axis=0))
         change = self._taylor(identity, self.step)
         self._changes: list[Array] = []
-        while _FADED < (size := np.abs(identity + change).max()) < 1e100 and len(self._changes) < _MAX_DOUBLINGS:
+        while _FADED < (size := np.abs(identity + change).max()) < BLOWN_UP and len(self._changes) < _MAX_DOUBLINGS:
             self._changes.append(change)
             change = 2 * change + change @ change
         self._changes.append(change)
@@ -84,6 +86,6 @@ class Flow:
     def _taylor(self, rows: Array, time: Array | float) -> Array:
         """rows @ (exp(A' time) - I)."""
         change = np.zeros_like(rows)
-        for order in range(11, 0, -1):
+        for order in range(_TAYLOR_ORDER, 0, -1):
             change = (rows + change) @ self._system.W.T * (time / order)
         return change

@@ -4,17 +4,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.tall import thin_qr
 
-DENSE_SIDE = 64
-"""A matrix no taller and no wider than this, or than twice the sketch, is factorised directly."""
-
-FFT_ENTRIES = 2**19
-"""Vectors are transformed in groups of about this many entries, which bounds the memory of a product."""
-
-OVERSAMPLING = 8
+DENSE_SIDE = 64  # Up to this side, or twice the sketch's, a dense SVD is quicker than the iteration.
+FFT_ENTRIES = 2**19  # Vectors are transformed in groups of 4 MB, which bounds the memory of a product.
+OVERSAMPLING = 8  # Spare vectors of the randomised SVD; Halko, Martinsson and Tropp (2011) advise 5 to 10.
 
 
 class Triplets(NamedTuple):
@@ -40,13 +38,11 @@ class Hankel:
         row_weights: Array | None = None,
         column_weights: Array | None = None,
     ) -> None:
-        from scipy.fft import next_fast_len
-
         self.taps = taps[: rows + columns - 1]
         self.rows, self.columns = rows, columns
         self.row_weights, self.column_weights = row_weights, column_weights
         self.shape = (rows * taps.shape[1], columns * taps.shape[2])
-        self._size = next_fast_len(rows + columns - 1, real=True)
+        self._size = scipy.fft.next_fast_len(rows + columns - 1, real=True)
 
     @cached_property
     def T(self) -> "Hankel":
@@ -55,32 +51,27 @@ class Hankel:
 
     @cached_property
     def _spectrum(self) -> Array:
-        from scipy import fft
-
-        return fft.rfft(np.ascontiguousarray(self.taps.transpose(1, 2, 0)), self._size)
+        return scipy.fft.rfft(np.ascontiguousarray(self.taps.transpose(1, 2, 0)), self._size)
 
     def __matmul__(self, vectors: Array) -> Array:
         """H @ vectors, for (columns * inputs, count), in O(count lags log lags)."""
         count, (_, outputs, inputs) = vectors.shape[1], self.taps.shape
         blocks = vectors.T.reshape(count, self.columns, inputs).transpose(0, 2, 1)
         product = np.empty((count, self.rows, outputs))
-        group = max(1, FFT_ENTRIES // (self._size * max(inputs, outputs)))
-        for start in range(0, count, group):
-            product[start : start + group] = self._correlate(blocks[start : start + group]).transpose(0, 2, 1)
+        for group in slices(count, max(1, FFT_ENTRIES // (self._size * max(inputs, outputs)))):
+            product[group] = self._correlate(blocks[group]).transpose(0, 2, 1)
         return product.reshape(count, self.shape[0]).T
 
     def _correlate(self, blocks: Array) -> Array:
         """The product on (count, inputs, columns), as (count, outputs, rows)."""
-        from scipy import fft
-
         padded = np.zeros((*blocks.shape[:2], self._size))
         padded[..., : self.columns] = blocks if self.column_weights is None else blocks * self.column_weights
-        spectra = fft.rfft(padded)
+        spectra = scipy.fft.rfft(padded)
         np.conjugate(spectra, out=spectra)
         mixed = spectra[:, :1] * self._spectrum[:, 0]
         for channel in range(1, blocks.shape[1]):
             mixed += spectra[:, channel, None] * self._spectrum[:, channel]
-        result = fft.irfft(mixed, self._size)[..., : self.rows]
+        result = scipy.fft.irfft(mixed, self._size)[..., : self.rows]
         return result if self.row_weights is None else result * self.row_weights
 
     def dense(self) -> Array:
@@ -109,7 +100,8 @@ class Hankel:
         for power in range(1, 2 * iterations + 2, 2):
             left = thin_qr(self @ right)[0]
             right, core = thin_qr(self.T @ left)
-            right_turn, values, left_turn = np.linalg.svd(core)
+            right_rotation, values, left_rotation = np.linalg.svd(core)
+            # The error falls like (a spare value / the last wanted) ^ power. The last two spares are least accurate.
             if values[-3] <= max(tolerance ** (1 / power) * values[rank - 1], 1e-15 * values[0]):
                 break
-        return Triplets((left_turn[:rank] @ left.T).T, values[:rank], (right_turn[:, :rank].T @ right.T).T)
+        return Triplets((left_rotation[:rank] @ left.T).T, values[:rank], (right_rotation[:, :rank].T @ right.T).T)

@@ -9,15 +9,11 @@ import numpy as np
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import EPSILON, Interval, spectral_norms, tap_norm
 
-DEAD = 45.0
-"""After this many time constants a mode has shrunk by 3e-20."""
-
-_SHARP = 100
-"""A mode that turns by more radians than this in a time constant loses digits unless its angle is subtracted first."""
-
-_TERMS = 20
-_MAX_PANELS = 2**12
-_MAX_CELLS = 2**18
+DEAD = 45.0  # After this many time constants a mode has shrunk by 3e-20.
+_SHARP = 100  # A mode that turns by more radians in a time constant loses digits unless its angle is subtracted first.
+_TERMS = 20  # A mode turns by at most a radian from a panel's centre, and 1 / 20! is below rounding.
+_L1_ACCURACY = 1e-7  # A tenth of the width up to which a norm's enclosure is called exact.
+_MAX_PANELS, _MAX_CELLS = 2**12, 2**18  # They cap time and memory. Past them the enclosure widens, and stays valid.
 
 
 class Modes(NamedTuple):
@@ -32,7 +28,7 @@ class Modes(NamedTuple):
 
     def at(self, lags: Array) -> Array:
         """The kernel at the given lags: (len(lags), outputs, inputs)."""
-        blocks = np.array_split(lags, 1 + len(lags) * len(self.rates) // 2**20)
+        blocks = np.array_split(lags, 1 + len(lags) * len(self.rates) // 2**20)  # Each takes 16 MB at most.
         return np.concatenate([np.tensordot(np.exp(-np.outer(b, self.rates)), self.residues, 1).real for b in blocks])
 
     def after(self, lag: float) -> "Modes":
@@ -51,13 +47,13 @@ class Modes(NamedTuple):
 
     def sizes(self, p: int) -> Array:
         """The lp norm of each mode alone. Their sum bounds the kernel's norm, and sets the scale of its rounding."""
-        amplitudes = spectral_norms(self.residues if p == 1 else _rows(self.residues))
+        count, outputs, inputs = self.residues.shape
+        amplitudes = spectral_norms(self.residues if p == 1 else self.residues.reshape(count, 1, outputs * inputs))
         return amplitudes / (-np.expm1(-p * self.rates.real)) ** (1 / p)
 
     def response(self, frequencies: Array) -> Array:
         """sum_s kernel(s) exp(-i w s) at each frequency w: (len(frequencies), outputs, inputs)."""
-        turns = -np.expm1(-1j * frequencies)[:, None]
-        gaps = -np.expm1(-self.rates) + np.exp(-self.rates) * turns
+        gaps = -np.expm1(-self.rates) - np.exp(-self.rates) * np.expm1(-1j * frequencies)[:, None]  # 1 - pole e^-iw
         sharp = np.abs(self.rates.imag) > _SHARP * self.rates.real
         gaps[:, sharp] = _gaps(self.rates[sharp] + 1j * frequencies[:, None])
         return np.tensordot(1 / gaps, self.residues, 1)
@@ -72,9 +68,9 @@ class Modes(NamedTuple):
         return float(self.sizes(1) @ (EPSILON * np.abs(self.rates.imag) / self.rates.real))
 
     def unreached(self) -> float:
-        """About how much doubt is left in the l1 norm by oscillations that outlast the grid of `norm`."""
+        """About how much the l1 norm's enclosure is widened by oscillations that outlast the grid of `norm`."""
         reach = _MAX_PANELS / np.maximum(np.abs(self.rates.imag), 1e-200)
-        apart = float(self.sizes(1) @ np.exp(-self.rates.real * reach)) / 4
+        apart = float(self.sizes(1) @ np.exp(-self.rates.real * reach)) / 4  # A rough share; it only steers.
         return min(apart, _cauchy_schwarz(self)) if apart else 0.0
 
     def norm(self, p: int, stop: float = math.inf) -> Interval:
@@ -96,10 +92,6 @@ def rates_of(poles: Array) -> Array:
 def _gaps(rates: Array) -> Array:
     """1 - exp(-rates). Whole turns are taken out first, so that the angles pi and -pi are the same."""
     return -np.expm1(-rates + 2j * math.pi * np.round(rates.imag / (2 * math.pi)))
-
-
-def _rows(residues: Array) -> Array:
-    return residues.reshape(len(residues), 1, residues.shape[1] * residues.shape[2])
 
 
 def _l2(modes: Modes) -> float:
@@ -135,13 +127,13 @@ def _graded(modes: Modes, sizes: Array, stop: float) -> Iterator[float]:
     """Panel edges: a panel is short against its distance from 0, and against the period of each mode still alive."""
     with np.errstate(divide="ignore"):
         lives = (DEAD + np.log(sizes / (sizes.max() or 1.0))) / modes.rates.real
-    end, turns = min(stop, lives.max()), np.abs(modes.rates.imag)
+    end, angles = min(stop, lives.max()), np.abs(modes.rates.imag)
     edge = 0.0
     for _ in range(_MAX_PANELS):
         yield edge
         if edge >= end:
             return
-        fastest = turns.max(initial=1e-300, where=lives > edge)
+        fastest = angles.max(initial=1e-300, where=lives > edge)
         edge = min(stop, edge + max(1.0, np.floor(min(edge / 4, 2 / fastest))))
 
 
@@ -151,7 +143,7 @@ def _taylor(modes: Modes, edges: Array) -> tuple[Array, Array]:
     term = np.exp(-np.outer(edges[:-1] + radii, modes.rates))
     peak = np.exp(-np.outer(edges[:-1], modes.rates.real))
     steps = -np.outer(radii, modes.rates)
-    reach = np.minimum(np.abs(steps), 1e6)
+    reach = np.minimum(np.abs(steps), 1e6)  # Its power must not overflow.
     # A mode that is too fast for a panel is left out of its polynomial, and is all remainder.
     omitted = reach**_TERMS / math.factorial(_TERMS)
     term[omitted > 1] = 0
@@ -168,14 +160,21 @@ def _polynomial_l1(polynomials: Array, edges: Array, rounding: float) -> Interva
     radii = np.maximum(counts - 1, 1) / 2
     orders, magnitudes = np.arange(_TERMS), spectral_norms(polynomials)
     slopes, curvatures = orders @ magnitudes, (orders * (orders - 1)) @ magnitudes
+
+    # A panel's enclosure is about shares^3 / cells^2 wide, so cells in proportion to shares minimise the sum.
     shares = np.cbrt(counts * (curvatures + slopes))
-    cells = shares * math.sqrt(shares.sum() / (1e-7 * (counts @ magnitudes[0]) + rounding + 1e-300))
+    allowed = _L1_ACCURACY * (counts @ magnitudes[0]) + rounding + 1e-300
+    cells = shares * math.sqrt(shares.sum() / allowed)
     cells = np.clip(np.ceil(cells * min(1, _MAX_CELLS / (cells.sum() or 1))), 1, counts).astype(int)
+
+    # Each cell's lags, and its centre x and half-width in its panel's coordinate.
     panel = np.repeat(np.arange(len(counts)), cells)
     index = np.arange(len(panel)) - (np.cumsum(cells) - cells)[panel]
     first, last = (np.round(counts[panel] * ((index + k) / cells[panel])) for k in (0, 1))
     lengths, half = last - first, (last - first - 1) / 2 / radii[panel]
     x = ((first + last - counts[panel]) / 2 / radii[panel])[:, None, None]
+
+    # The tangent by Horner's rule. On average the polynomial leaves it by curvature x the variance of x / 2.
     value, slope = np.zeros((2, len(panel), *polynomials.shape[2:]))
     for coefficient in polynomials[::-1]:
         slope = slope * x + value

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.hankel import Hankel
@@ -21,9 +22,11 @@ class Subspace(NamedTuple):
     first: Array
     last: Array
 
-    def turned(self, turn: Array) -> "Subspace":
-        """The same for the basis O @ turn."""
-        return Subspace(turn.T @ self.shift @ turn, turn.T @ self.drive, self.first @ turn, self.last @ turn)
+    def rotated(self, rotation: Array) -> "Subspace":
+        """The same for the basis O @ rotation."""
+        return Subspace(
+            rotation.T @ self.shift @ rotation, rotation.T @ self.drive, self.first @ rotation, self.last @ rotation
+        )
 
     def balanced(self, states: int) -> System:
         """Balanced truncation (R4), for a zero-padded section. W compresses a nilpotent shift, so it is stable."""
@@ -33,7 +36,7 @@ class Subspace(NamedTuple):
         """Kung's realisation, for an unpadded section: O[:-1] W = O[1:] in least squares. W may be unstable."""
         shift, U, C = self.balanced(states)
         last = self.last[:, :states]
-        gap = (1 + 1e-15) * np.eye(len(last)) - last @ last.T
+        gap = (1 + 1e-15) * np.eye(len(last)) - last @ last.T  # By Woodbury's identity; never exactly singular.
         return System(shift + last.T @ np.linalg.solve(gap, last @ shift), U, C)
 
 
@@ -44,11 +47,11 @@ def factorise(taps: Array, rows: int, columns: int, rank: int) -> tuple[Array, l
     comes from columns scaled by (1 + j)^(-1/4), and is often nearer the best in l2.
     """
     _, outputs, inputs = taps.shape
-    left, values, right = Hankel(taps, rows, columns).svd(rank, iterations=1, tolerance=0.03)
+    left, values, right = Hankel(taps, rows, columns).svd(rank, iterations=1, tolerance=0.03)  # Rough, for speed.
     drive = left.T @ taps[:rows].reshape(-1, inputs)
     plain = Subspace(left[:-outputs].T @ left[outputs:], drive, left[:outputs].copy(), left[-outputs:].copy())
     early = triangular_factor(right * np.repeat((1.0 + np.arange(columns)) ** -0.25, inputs)[:, None])
-    return values, [plain, plain.turned(np.linalg.svd((early * values).T).U)]
+    return values, [plain, plain.rotated(np.linalg.svd((early * values).T).U)]
 
 
 class Interpolation:
@@ -63,15 +66,13 @@ class Interpolation:
 
     def step(self, system: System) -> list[System]:
         """`whole` projected on its two cross Gramians with `system`, if that exists. It may be worse, or unstable."""
-        from scipy.linalg.lapack import dgesv
-
         W, U, C = self._whole
         gramians, power = np.array([U @ system.U.T, C.T @ system.C]), np.array([system.W.T, system.W])
         for large in self._powers:
             gramians += large @ gramians @ power
             power = power @ power
         right = column_basis(gramians[0])
-        *_, left, is_singular = dgesv(gramians[1].T @ right, gramians[1].T)
+        *_, left, is_singular = scipy.linalg.lapack.dgesv(gramians[1].T @ right, gramians[1].T)
         return [] if is_singular or not np.isfinite(left).all() else [System(left @ W @ right, left @ U, C @ right)]
 
 
@@ -89,14 +90,12 @@ def rescaled(system: System, taps: Array) -> System:
 
 def stabilised(system: System, radius: float) -> System:
     """The system in real Schur coordinates, with each pole outside `radius` drawn in to it."""
-    from scipy.linalg.lapack import dgees
-
-    W, _, real, imaginary, turn, *_ = dgees(lambda *_: None, system.W)
+    W, _, real, imaginary, rotation, *_ = scipy.linalg.lapack.dgees(lambda *_: None, system.W)
     moduli = np.hypot(real, imaginary)
     for k in np.flatnonzero((moduli > radius) & (imaginary >= 0)):
         block = slice(k, k + 2 if imaginary[k] else k + 1)
         W[block, block] *= radius / moduli[k]
-    return System(W, turn.T @ system.U, system.C @ turn)
+    return System(W, rotation.T @ system.U, system.C @ rotation)
 
 
 def mode(pole: complex, readout: Array) -> tuple[Array, Array]:
@@ -108,10 +107,8 @@ def mode(pole: complex, readout: Array) -> tuple[Array, Array]:
 
 def modal(system: System) -> System:
     """The system with block-diagonal W. Where poles nearly coincide the kernel loses digits: check it."""
-    from scipy.linalg import block_diag
-
     poles, vectors = np.linalg.eig(system.W)
     kept = np.flatnonzero(poles.imag >= 0)
     blocks, columns = zip(*(mode(poles[k], vectors[:, k]) for k in kept), strict=True)
     change = np.hstack(columns)
-    return System(block_diag(*blocks), np.linalg.lstsq(change, system.U)[0], system.C @ change)
+    return System(scipy.linalg.block_diag(*blocks), np.linalg.lstsq(change, system.U)[0], system.C @ change)

@@ -1,5 +1,5 @@
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from scipy import integrate, linalg
 
 import seqtheory as st
 from seqtheory.core.continuous import ContinuousKernel
+from seqtheory.core.problem import Problem
 from seqtheory.engine.verify import verify
 from seqtheory.numerics.systems.discretisation import Flow, continuous_form, zero_order_hold
 from seqtheory.numerics.systems.state_space import System
@@ -145,6 +146,29 @@ def test_a_python_function_is_keyed_by_its_values_and_verified_without_it(tmp_pa
     assert verify(st.load(tmp_path)) == []
 
 
+def test_the_key_follows_what_the_function_gave_when_the_target_was_made():
+    settings, times = {"rate": 1.0}, np.array([0.5, 2.0])
+
+    def kernel(t):
+        return np.exp(-settings["rate"] * t)
+
+    first = T.KernelFunction(kernel, duration=2)
+    settings["rate"] = 2.0
+    second = T.KernelFunction(kernel, duration=2)
+    assert first.spec != second.spec
+    assert first.at(times).ravel() == pytest.approx(np.exp(-times))
+    assert second.at(times).ravel() == pytest.approx(np.exp(-2 * times))
+
+
+def test_a_function_may_be_constant_or_change_its_argument():
+    def shifted(t):
+        t += 1
+        return math.exp(-t)
+
+    assert T.KernelFunction(lambda t: 3.0, duration=1).at(np.array([0.5])).item() == pytest.approx(3)
+    assert T.KernelFunction(shifted, duration=1).at(np.array([0.5])).item() == pytest.approx(math.exp(-1.5))
+
+
 def test_several_channels():
     def kernel(t):
         return np.exp(-np.multiply.outer(t, [[1, 2], [2, 3], [1, 1]]))
@@ -164,6 +188,7 @@ def test_several_channels():
         (lambda: T.KernelFunction(lambda t: np.where(t > 0, 1, np.inf), duration=1), "infinite at t = 0"),
         (lambda: T.KernelFunction(lambda t: 1j * t, duration=1), "expected real numbers"),
         (lambda: T.KernelFunction("exp(-t)", duration=1), "Python function"),
+        (lambda: replace(T.KernelFunction(np.cos, duration=1), duration=2), "only up to t = 1"),
     ],
 )
 def test_bad_input_is_refused(make, message):
@@ -191,6 +216,25 @@ def test_a_narrow_echo_counts_beside_a_smooth_kernel():
     )
     (row,) = st.sweep(target, "continuous_rnn", width=1).rows
     assert row["error"] == pytest.approx(2e-5 * np.sqrt(np.pi), rel=0.02)
+
+
+@dataclass(frozen=True)
+class Spiked(ContinuousKernel):
+    """exp(-t), and a spike of area 0.01 that no point of a step of 0.1 sees."""
+
+    def kernel(self, t):
+        return np.exp(-t) + 1e4 * ((t >= 0.7371) & (t < 0.7371 + 1e-6))
+
+    def tail(self, start):
+        return (math.exp(-start) + 1e4 * np.clip(0.7371 + 1e-6 - start, 0, 1e-6),) * 2
+
+
+@pytest.mark.parametrize("horizon", ["all", 20])
+def test_no_error_is_given_if_the_tail_proves_that_a_spike_was_missed(horizon):
+    problem = Problem(Spiked(dt=0.1), RNN, "l1", horizon)
+    model = problem.model({"width": 1}, {"W": -np.eye(1), "U": np.eye(1), "C": np.eye(1)})
+    with pytest.raises(st.InputError, match=r"at least 1\.01, but the kernel's values give 1\."):
+        st.norms.ContinuousL1().measure(problem, model)
 
 
 def test_a_pulse_that_could_fall_inside_a_step_is_refused():

@@ -70,12 +70,14 @@ def test_r4_follows_a_long_kernel_to_its_order():
 def test_r4_is_not_claimed_for_a_subfamily_of_linear_systems():
     @dataclass(frozen=True)
     class Diagonal(Architecture):
-        build = state_space = None
+        build = None
 
         def states(self, budget):
             return budget["width"]
 
-    Diagonal.state_space = Diagonal.states
+        def state_space(self, budget, weights):
+            return np.diag(weights["w"]), weights["U"], weights["C"]
+
     assert set(claims(Problem(POWER, Diagonal(), "l2", 64), 2)) == {"R2", "R3"}
 
 
@@ -215,7 +217,7 @@ def test_r4_of_a_slow_system_uses_its_own_singular_values(tmp_path):
     poles = np.array([0.9999, 0.999, 0.99])
     np.savez(tmp_path / "slow.npz", A=np.diag(poles), B=np.ones((3, 1)), C=np.ones((1, 3)), D=np.zeros((1, 1)))
     target = st.targets.StateSpace(tmp_path / "slow.npz")
-    W, U, C = target.realisation()
+    W, U, C = target.system
     gramians = linalg.solve_discrete_lyapunov(W, U @ U.T) @ linalg.solve_discrete_lyapunov(W.T, C.T @ C)
     values = np.sort(np.sqrt(np.linalg.eigvals(gramians).real))
     assert claims(problem(target, "hinf", "all"), 2)["R4"] == pytest.approx(2 * values[:-2].sum(), rel=1e-4)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from seqtheory.families.linear_rnn.numerics.pole_fit.frequency_grid import FrequencyGrid, telling_places
+from seqtheory.families.linear_rnn.numerics.pole_fit.frequency_grid import FrequencyGrid, informative_frequencies
 from seqtheory.families.linear_rnn.numerics.pole_fit.lag_grid import LagGrid
 from seqtheory.families.linear_rnn.numerics.pole_fit.new_modes import complex_poles, real_poles
 from seqtheory.families.linear_rnn.numerics.pole_fit.reweighting import Squares
@@ -75,7 +75,7 @@ def test_a_grid_of_frequencies_holds_the_transforms_of_the_taps(stop):
 
 def test_telling_places_resolve_a_narrow_resonance():
     spectrum = 1 / (1 - 0.9995 * np.exp(1j * (1 - np.linspace(0, np.pi, 50000))))
-    places = telling_places([spectrum[:, None, None]], 200)
+    places = informative_frequencies([spectrum[:, None, None]], 200)
     assert len(places) < 220 and np.abs(spectrum).argmax() in places
     assert np.abs(np.diff(spectrum[places])).max() <= np.abs(np.diff(spectrum)).max()
 

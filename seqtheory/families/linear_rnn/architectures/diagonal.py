@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Axis, Budget
 from seqtheory.core.target import Signature
-from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
+from seqtheory.families.linear_rnn.architectures.dense import LinearStateSpace
 from seqtheory.families.linear_rnn.numerics.pole_maps import POLE_MAPS
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class SSM(Architecture):
+class SSM(LinearStateSpace):
     """A linear diagonal state-space model with `width` real states, whose poles are a function of its weights w.
 
     The continuous-time poles are w (`direct`), -exp(w), -softplus(w) or -1/(w^2 + 0.1) (`best`), and a step lasts one
@@ -31,16 +31,10 @@ class SSM(Architecture):
     modes: Literal["real", "complex"] = "real"
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
-        from seqtheory.families.linear_rnn.modules.diagonal import SSMModule
+        from seqtheory.families.linear_rnn.modules import SSMModule
 
         pairs = budget["width"] // 2 if self.modes == "complex" else 0
         return SSMModule(budget["width"], pairs, signature.inputs, signature.outputs, self.parameterisation)
-
-    def declared(self, budget: Budget, weights: Arrays) -> Budget:
-        return {"width": len(weights["U"])}
-
-    def states(self, budget: Budget) -> int:
-        return budget["width"]
 
     def poles(self, budget: Budget, weights: Arrays) -> Array:
         real, omega = POLE_MAPS[self.parameterisation].pole(np, weights["w"]), weights.get("omega", np.empty(0))
@@ -55,12 +49,3 @@ class SSM(Architecture):
         W, first = np.diag(poles.real), np.arange(pairs)
         W[first + pairs, first], W[first, first + pairs] = poles.imag[:pairs], -poles.imag[:pairs]
         return W, weights["U"], weights["C"]
-
-    def kernel(self, budget: Budget, weights: Arrays, lags: int) -> Array:
-        return LinearRNN().kernel(budget, self._dense(budget, weights), lags)
-
-    def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
-        return LinearRNN().predict(budget, signature, self._dense(budget, weights), x)
-
-    def _dense(self, budget: Budget, weights: Arrays) -> Arrays:
-        return dict(zip("WUC", self.state_space(budget, weights), strict=True))

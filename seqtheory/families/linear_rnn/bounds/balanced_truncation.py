@@ -8,22 +8,20 @@ import numpy as np
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Claim
-from seqtheory.core.expansion import HasRealisation
 from seqtheory.core.problem import Problem
 from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
-from seqtheory.families.linear_rnn.bounds.hypotheses import StateBound, Survey, rank_for, states_of
+from seqtheory.families.linear_rnn.bounds.hypotheses import StateBound, states_of
+from seqtheory.families.linear_rnn.bounds.kernel_sections import KernelSections, rank_for
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.systems.hankel import Hankel
 from seqtheory.numerics.tap_norms import EPSILON
+from seqtheory.sequences.targets.state_space import StateSpace
 
-ROWS = {"fast": 48, "standard": 128, "tight": 1024}
-"""The size of the Hankel matrix that is factorised whole."""
-
-LONG_ROWS = 2**11
-"""From effort=standard on, one this large is factorised in part too, where the kernel dies out within it."""
-
-DIED_OUT = 1e-6
-MAX_SYSTEM_STATES = 1024
-GRAMIAN_ACCURACY = 1e-9
+ROWS = {"fast": 48, "standard": 128, "tight": 1024}  # Of the Hankel matrix that takes a dense SVD, at cubic cost.
+LONG_ROWS = 2**11  # Past effort=fast, one this large takes a partial SVD too, if the kernel dies out within it.
+DIED_OUT = 1e-6  # A smaller tail, against the largest tap, adds little to a bound this loose.
+MAX_SYSTEM_STATES = 1024  # The Gramians take up to 64 dense products of this size.
+GRAMIAN_ACCURACY = 1e-9  # The share of sigma_1 that is allowed for their rounding: the norms' own floor.
 
 
 @dataclass(frozen=True)
@@ -45,46 +43,48 @@ class BalancedTruncation(StateBound):
         return super().declines(problem)
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
-        survey, states = Survey.of(problem), states_of(problem, budget)
-        fewest, most = sorted(survey.taps.shape[1:])
-        rank, life = rank_for(states), survey.support(DIED_OUT)
-        short = max(ROWS[problem.effort], min(2 * rank, ROWS["tight"]))
-        cuts = [(max(1, short // most), max(short, most))]
-        if problem.effort != "fast" and short < life * most <= LONG_ROWS and life < len(survey.taps):
-            cuts.append((min(2 * life, survey.support(DIED_OUT**2)), rank))
-        errors = [problem.shared((self.name, cut), partial(_cut_errors, survey, *cut)) for cut in cuts]
+        kernel, states = KernelSections.of(problem), states_of(problem, budget)
+        fewest, most = sorted(kernel.taps.shape[1:])
+        rank, support = rank_for(states), kernel.support(DIED_OUT)
+        rows = max(ROWS[problem.effort], min(2 * rank, ROWS["tight"]))
+        cuts = [(max(1, rows // most), max(rows, most))]  # Each is a number of lags, and of singular values.
+        if problem.effort != "fast" and rows < support * most <= LONG_ROWS and support < len(kernel.taps):
+            cuts.append((min(2 * support, kernel.support(DIED_OUT**2)), rank))
+        errors = [problem.shared((self.name, cut), partial(_cut_errors, kernel, *cut)) for cut in cuts]
         if problem.effort != "fast":
-            errors.append(problem.shared(self.name, partial(_whole_errors, survey)))
-        best = np.concatenate([each[: states + 1] for each in errors]).min()
-        return Claim(survey.unit * float(min(best, survey.tail(states // fewest, survey.p))))
+            errors.append(problem.shared(self.name, partial(_whole_errors, kernel)))
+        truncation = np.concatenate([each[: states + 1] for each in errors]).min()
+        shift_register = kernel.tail(states // fewest)
+        return Claim(kernel.unit * float(min(truncation, shift_register)))
 
 
-def _errors(survey: Survey, dropped: Array) -> Array:
+def _errors(kernel: KernelSections, dropped: Array) -> Array:
     """The bound at each order m from S_m, tail aside."""
-    if survey.problem.norm == "l2":
-        return 2 * math.sqrt(min(survey.taps.shape[1:])) * dropped
-    if survey.problem.norm == "hinf" and survey.problem.horizon == "all":
+    if kernel.problem.norm == "l2":
+        return 2 * math.sqrt(min(kernel.taps.shape[1:])) * dropped
+    if kernel.problem.norm == "hinf" and kernel.problem.horizon == "all":
         return 2 * dropped
     return (8 * np.arange(len(dropped)) + 2) * dropped
 
 
-def _cut_errors(survey: Survey, lags: int, rank: int) -> Array:
+def _cut_errors(kernel: KernelSections, lags: int, rank: int) -> Array:
     """The bound for the first `lags` lags at each order up to `rank`."""
-    taps = survey.taps[:lags]
+    taps = kernel.taps[:lags]
     taps = taps[: np.flatnonzero(taps.any(axis=(1, 2))).max(initial=0) + 1]
-    return _errors(survey, _dropped(taps, rank)) + survey.tail(len(taps), survey.p)
+    return _errors(kernel, _dropped(taps, rank)) + kernel.tail(len(taps))
 
 
-def _whole_errors(survey: Survey) -> Array:
+def _whole_errors(kernel: KernelSections) -> Array:
     """The bound for all lags at once, at every order, if the target is a small stable system."""
-    from seqtheory.numerics.systems.system_tail import LinearSystem
-
-    target = survey.target
-    system = LinearSystem(*target.realisation()) if isinstance(target, HasRealisation) else None
-    if system is None or len(system.W) > MAX_SYSTEM_STATES or math.isinf(target.tail(0, 2)[1]):
+    target = kernel.target
+    if (
+        not isinstance(target, StateSpace)
+        or len(target.system.W) > MAX_SYSTEM_STATES
+        or math.isinf(target.tail(0, 2)[1])
+    ):
         return np.empty(0)
-    values = system.hankel_singular_values() / survey.unit
-    return _errors(survey, _sums_from(values) + GRAMIAN_ACCURACY * values[0])
+    values = target.system.hankel_singular_values() / kernel.unit
+    return _errors(kernel, _sums_from(values) + GRAMIAN_ACCURACY * values[0])
 
 
 def _sums_from(values: Array) -> Array:
@@ -93,11 +93,10 @@ def _sums_from(values: Array) -> Array:
 
 def _dropped(taps: Array, rank: int) -> Array:
     """Overestimates of S_0..S_rank. What a partial SVD leaves is bounded through its known Frobenius norm."""
-    from seqtheory.numerics.systems.hankel import Hankel
-
     matrix = Hankel(taps, len(taps), len(taps))
-    size, precision = min(matrix.shape), (sum(matrix.shape) + 8) * EPSILON
+    size = min(matrix.shape)
+    precision = (sum(matrix.shape) + 8) * EPSILON  # That of an SVD, relative to sigma_1; the 8 covers tiny matrices.
     values = np.linalg.svdvals(matrix.dense()) if size <= rank else matrix.svd(rank).values
-    squares = np.arange(1, len(taps) + 1) @ np.sum(taps**2, axis=(1, 2))
-    rest = math.sqrt(size * max(squares * (1 + precision) - values @ values, 0)) if size > rank else 0.0
-    return rest + _sums_from(values + precision * values[0])
+    squares = np.arange(1, len(taps) + 1) @ np.sum(taps**2, axis=(1, 2))  # Tap s occurs s + 1 times.
+    squares_left = max(squares * (1 + precision) - values @ values, 0) if size > rank else 0.0
+    return math.sqrt(size * squares_left) + _sums_from(values + precision * values[0])

@@ -1,6 +1,7 @@
 """R5: a pure delay needs one state for each step."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -25,14 +26,17 @@ class PureDelay(StateBound):
     source = "R5"
 
     def declines(self, problem: Problem) -> str | None:
-        return super().declines(problem) or (None if _delay(problem) else "needs a kernel that is a pure delay")
+        return super().declines(problem) or (None if self._found(problem) else "needs a kernel that is a pure delay")
+
+    def _found(self, problem: Problem) -> tuple[int, Array] | None:
+        return problem.shared(self.name, lambda: _delay(problem))
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
-        delay, states = _delay(problem), states_of(problem, budget)
+        delay, states = self._found(problem), states_of(problem, budget)
         assert delay
         copies, gains = delay
-        gains = np.maximum(gains - (len(gains) - 1) * 4 * EPSILON * gains[0], 0)
-        missed = np.clip(copies * np.arange(1, len(gains) + 1) - states, 0, copies)
+        gains = np.maximum(gains - (len(gains) - 1) * 4 * EPSILON * gains[0], 0)  # Less the rounding of their SVD.
+        missed = np.clip(copies * np.arange(1, len(gains) + 1) - states, 0, copies)  # Copies of each past sigma_m.
         if problem.norm == "l2":
             return Claim(tap_norm(gains * np.sqrt(missed / copies), 2))
         return Claim(float(gains.max(initial=0, where=missed > 0)))
@@ -40,19 +44,14 @@ class PureDelay(StateBound):
 
 def _delay(problem: Problem) -> tuple[int, Array] | None:
     """n and the singular values of G, if G is the only tap that is not zero in the section around it."""
-    target = problem.target
-    assert isinstance(target, KernelTarget)
-
-    def find() -> tuple[int, Array] | None:
-        horizon = problem.horizon if isinstance(problem.horizon, int) else 2 * MAX_LAGS
-        lags = 4
-        while True:
-            taps = target.taps(min(lags, horizon))
-            found = np.flatnonzero(taps.any(axis=(1, 2)))
-            if len(found) > 1 or (not len(found) and (lags >= horizon or target.tail(lags, 2)[1] == 0)):
-                return None
-            if len(found) and lags >= min(2 * found[0] + 1, horizon):
-                return min(found[0] + 1, horizon - found[0]), np.linalg.svdvals(taps[found[0]])
-            lags *= 4
-
-    return problem.shared("delay", find)
+    target = cast(KernelTarget, problem.target)
+    horizon = problem.horizon if isinstance(problem.horizon, int) else 2 * MAX_LAGS
+    lags = 4  # Most kernels are ruled out by their first taps.
+    while True:
+        taps = target.taps(min(lags, horizon))
+        found = np.flatnonzero(taps.any(axis=(1, 2)))
+        if len(found) > 1 or (not len(found) and (lags >= horizon or target.tail(lags, 2)[1] == 0)):
+            return None
+        if len(found) and lags >= min(2 * found[0] + 1, horizon):
+            return min(found[0] + 1, horizon - found[0]), np.linalg.svdvals(taps[found[0]])
+        lags *= 4

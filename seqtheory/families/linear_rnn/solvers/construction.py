@@ -13,8 +13,7 @@ from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
 from seqtheory.families.linear_rnn.solvers.kernel_samples import KernelSamples
 from seqtheory.families.linear_rnn.solvers.width_ladder import WidthLadder, rank_for
 
-MAX_SECTION_ENTRIES = 2**26
-"""The most numbers in the singular vectors of a Hankel section: lags x channels x rank."""
+MAX_SECTION_ENTRIES = 2**26  # Lags x channels x rank: 512 MB of singular vectors, of which a few copies are held.
 
 
 @dataclass(frozen=True)

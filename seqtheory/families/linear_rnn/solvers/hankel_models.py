@@ -4,10 +4,8 @@ from seqtheory.families.linear_rnn.solvers.kernel_samples import KernelSamples
 from seqtheory.numerics.systems.realisation import Interpolation, Subspace, factorise
 from seqtheory.numerics.systems.state_space import System
 
-SPARE_RANK = 2
-
-MAX_INTERPOLATED = 64
-"""Wider models are for noise-like kernels, which the section's widest model is too far from to stand for them."""
+SPARE_RANK = 2  # The widest model of a tier is then still a truncation, with room for one more complex pair.
+MAX_INTERPOLATED = 64  # Wider models are for noise-like kernels, which the tier's widest model does not stand for.
 
 
 class HankelModels:

@@ -9,26 +9,25 @@ from seqtheory.families.linear_rnn.numerics.pole_fit.new_modes import complex_po
 from seqtheory.families.linear_rnn.numerics.pole_fit.reweighting import WEIGHTINGS
 from seqtheory.families.linear_rnn.numerics.pole_fit.variable_projection import Fit, Projection
 from seqtheory.families.linear_rnn.solvers.kernel_samples import KernelSamples
-from seqtheory.families.linear_rnn.solvers.search_grids import Frequencies, Lags, Sampled
+from seqtheory.families.linear_rnn.solvers.search_grids import Frequencies, GridValues, Lags
 from seqtheory.numerics.systems.realisation import stabilised
 from seqtheory.numerics.systems.state_space import System
 
-MAX_ENTRIES = 2**22
-"""No refinement is tried whose Jacobian would hold more numbers."""
+MAX_ENTRIES = 2**22  # No refinement is tried whose Jacobian would pass 32 MB.
 
 
 class Plan(NamedTuple):
     """How hard to search.
 
-    There are up to `modes` starts of each kind. Those within a factor `handicap` of the best take `probes` steps, and
+    There are up to `modes` starts of each kind. Those within a factor `cutoff` of the best take `trial_steps`, and
     the best `finalists` up to `steps` more, until they gain under `tolerance`. A grid of lags has `density` nodes an
     octave, and one of frequencies as many for every two states. Its error must be within `agreement` of the true
     one. Where a step costs k times `work` operations, only every k-th width is refined.
     """
 
     modes: int
-    handicap: float
-    probes: int
+    cutoff: float
+    trial_steps: int
     finalists: int
     steps: int
     tolerance: float
@@ -37,6 +36,8 @@ class Plan(NamedTuple):
     work: float
 
 
+# Rules of thumb that trade time against the error left. In l1 and hinf the weights adapt, so a start shows its worth
+# later than in l2, and a step costs more.
 PLANS = {
     ("standard", "l2"): Plan(1, 1.5, 1, 1, 20, 3e-3, 32, 1e-2, 1e7),
     ("standard", "l1"): Plan(1, 3, 4, 1, 40, 3e-3, 32, 1e-2, 4e6),
@@ -52,20 +53,20 @@ class PoleSearch:
 
     def __init__(self, samples: KernelSamples, norm: str, effort: str) -> None:
         self._samples, self._norm, self._plan = samples, norm, PLANS[effort, norm]
-        self._grids = (Frequencies if norm == "hinf" else Lags)(samples, self._plan.density)
-        self._use(self._grids.first())
+        self._grids: Frequencies | Lags = (Frequencies if norm == "hinf" else Lags)(samples, self._plan.density)
+        self._use(self._grids.first)
         self._recent = [self._projection.empty(self._plain)]
 
-    def _use(self, sampled: Sampled) -> None:
-        self._projection = Projection(sampled.values, self._samples.radius)
-        self._plain = WEIGHTINGS[self._norm](sampled.grid)
-        self._rows = self._plain.rows(sampled.values).size
+    def _use(self, sampled: GridValues) -> None:
+        grid, values = sampled
+        self._projection, self._plain = Projection(values, self._samples.radius), WEIGHTINGS[self._norm](grid)
+        self._rows = self._plain.rows(values).size
 
     def improve(self, width: int, realised: list[System], offer: Callable[[System], Measurement]) -> None:
         """Offer the best system found. While the grid misjudges its error, make it finer and go on."""
         starts = realised[: self._plan.modes]
-        guides = [*starts[:1], *(fit.system for fit in self._recent[-1:] if len(fit.system.W))]
-        if guides and self._is_affordable(width) and (sampled := self._grids.for_width(width, guides)):
+        models = [*starts[:1], *(fit.system for fit in self._recent[-1:] if len(fit.system.W))]
+        if models and self._is_affordable(width) and (sampled := self._grids.for_width(width, models)):
             self._use(sampled)
         while self._is_affordable(width) and (fit := self._best(width, [*self._fits(starts), *self._grown(width)])):
             measured = offer(stabilised(fit.system, self._samples.radius))
@@ -84,7 +85,7 @@ class PoleSearch:
 
     def _agrees(self, fit: Fit, measured: Measurement) -> bool:
         estimate = self._samples.unit * fit.error
-        slack = self._plan.agreement * estimate + 1e-12 * self._samples.unit
+        slack = self._plan.agreement * estimate + 1e-12 * self._samples.unit  # Rounding is no disagreement.
         return (measured.low or 0.0) - slack <= estimate <= measured.error + slack
 
     def _fits(self, systems: Iterable[System]) -> Iterator[Fit]:
@@ -113,7 +114,7 @@ class PoleSearch:
         """The narrowest fits converge furthest: they cost least, and the others grow from them."""
         plan, refined = self._plan, self._projection.refined
         tolerance = plan.tolerance ** (1 + 2 / width)
-        cutoff = plan.handicap * min((fit.error for fit in starts), default=0.0)
-        probed = (refined(fit, plan.probes, tolerance) for fit in starts if fit.error <= cutoff)
-        finalists = sorted(probed, key=attrgetter("error"))[: plan.finalists]
+        worst = plan.cutoff * min((fit.error for fit in starts), default=0.0)
+        tried = (refined(fit, plan.trial_steps, tolerance) for fit in starts if fit.error <= worst)
+        finalists = sorted(tried, key=attrgetter("error"))[: plan.finalists]
         return min((refined(fit, plan.steps, tolerance) for fit in finalists), key=attrgetter("error"), default=None)

@@ -20,16 +20,12 @@ from seqtheory.sequences.norms.kernel import KernelHinf, KernelL1, KernelL2
 
 NORMS = {norm.family: norm for norm in (KernelL1, KernelL2, KernelHinf)}
 
-Candidate = tuple[float, System]
-"""An estimate of a system's error, and the system."""
+Candidate = tuple[float, System]  # An estimate of a system's error, and the system.
 
-LEAST_GAIN = 1e-10
-"""A smaller gain may be rounding, so the simpler model stays."""
-
-STALLED = 0.9
-
-EXACT = 1e-13
-"""Below this share of the target's norm an error is rounding: the first width that gains little is the last tried."""
+LEAST_GAIN = 1e-10  # A smaller relative gain may be rounding, so the simpler model stays.
+STALLED = 0.9  # If doubling the width leaves this share of the error, wider models are not worth their time.
+EXACT = 1e-13  # Below this share of the target's norm an error is rounding: the first width that gains little is last.
+MODAL_ROUNDING = 1e-4  # A modal form is trusted if its rounding leaves the error four digits.
 
 
 def rank_for(width: int) -> int:
@@ -66,21 +62,23 @@ class WidthLadder:
                 before = self._error
                 self._try(self._width)
                 self._errors[self._width] = self._error
-                self._is_finished = before / 2 < self._error <= EXACT * self._size or self._is_out_of_reach()
+                is_exact = before / 2 < self._error <= EXACT * self._size
+                self._is_finished = is_exact or self._is_out_of_reach()
         return samples.weights(self._best, width)
 
     def _is_out_of_reach(self) -> bool:
         """Whether most of the error lies past the taps, and doubling the width has done little against it."""
         if not self._samples.unread or self._width < 2 * rank_for(1) or self._width != rank_for(self._width):
             return False
-        return STALLED * self._errors[self._width // 2] < self._error > 2 * self._estimate(self._best)
+        is_stalled = self._error > STALLED * self._errors[self._width // 2]
+        return is_stalled and self._error > 2 * self._estimate(self._best)
 
     @np.errstate(over="ignore", invalid="ignore")
     def _try(self, width: int) -> None:
         """Offer the realisations, the refined fit and, unless the dropped taps rule it out, the shift register."""
         samples, lags = self._samples, width // self._outputs
         realised = self._realised(width)
-        if realised and self._problem.norm == "l2" and self._error > self._size / 2:
+        if realised and self._problem.norm == "l2" and self._error > self._size / 2:  # A poor model is best shrunk.
             self._offer(rescaled(realised[0], samples.taps))
         if self._problem.effort != "fast" and self._error:
             self._search.improve(width, realised, self._offer_modal if self._problem.horizon == "all" else self._offer)
@@ -101,8 +99,8 @@ class WidthLadder:
         if 2 * samples.support > len(samples.taps):
             models = self._models(width, is_padded=False)
             if found := self._offer_stable(systems := models.of_width(width)):
-                promised = 2 * samples.unit * models.values[width:].sum() + samples.unread
-                is_settled = self._error <= promised + EXACT * self._size
+                guaranteed = 2 * samples.unit * models.values[width:].sum() + samples.unread
+                is_settled = self._error <= guaranteed + EXACT * self._size
             elif self._problem.horizon != "all":
                 found = self._offer_stable([stabilised(systems[0], samples.radius)])
         if not is_settled:
@@ -158,4 +156,4 @@ class WidthLadder:
     def _offer_modal(self, system: System) -> Measurement:
         """Prefer the modal form, whose tail is enclosed best, unless it is lost in its own rounding."""
         measured = self._offer(modal(system))
-        return measured if measured.floor < 1e-4 * measured.error else self._offer(system)
+        return measured if measured.floor < MODAL_ROUNDING * measured.error else self._offer(system)

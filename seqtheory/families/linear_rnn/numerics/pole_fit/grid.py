@@ -39,13 +39,13 @@ class Grid(ABC):
 
 
 def decay_rates(longest: int) -> Array:
-    """Rates from 3 down to 1 / longest, a factor 3 apart."""
+    """Rates from 3 down to 1 / longest, a factor 3 apart: near enough to any rate for refinement to find it."""
     return 3.0 ** -np.arange(-1, np.log(longest) / np.log(3))
 
 
-def summits(scores: Array) -> Array:
+def local_maxima(scores: Array) -> Array:
     """The flat indices of each row's local maxima, highest first."""
-    is_summit = np.ones(scores.shape, dtype=bool)
-    is_summit[:, 1:] &= scores[:, 1:] > scores[:, :-1]
-    is_summit[:, :-1] &= scores[:, :-1] >= scores[:, 1:]
-    return np.flatnonzero(is_summit)[np.argsort(-scores[is_summit], kind="stable")]
+    is_maximum = np.ones(scores.shape, dtype=bool)
+    is_maximum[:, 1:] &= scores[:, 1:] > scores[:, :-1]
+    is_maximum[:, :-1] &= scores[:, :-1] >= scores[:, 1:]
+    return np.flatnonzero(is_maximum)[np.argsort(-scores[is_maximum], kind="stable")]

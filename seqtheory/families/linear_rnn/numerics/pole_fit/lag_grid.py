@@ -5,17 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from seqtheory.families.linear_rnn.numerics.pole_fit.grid import Grid, decay_rates, summits
+from seqtheory.families.linear_rnn.numerics.pole_fit.grid import Grid, decay_rates, local_maxima
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.state_space import orbit, squarings
 
-OVERSAMPLING = 4
-"""Frequencies for each dense lag, around the whole circle."""
-
-TURNS = 32.0
-"""A smooth tail adds nothing to the response at frequency w from lags past TURNS / w."""
-
-FIRST_FAST = int(TURNS * OVERSAMPLING / (2 * np.pi)) + 1
+OVERSAMPLING = 4  # Frequencies for each dense lag; by Bernstein's inequality they miss a peak by under 8%.
+RADIANS = 32.0  # A smooth tail adds nothing at frequency w from lags past RADIANS / w, five periods on.
+FIRST_FAST = int(RADIANS * OVERSAMPLING / (2 * np.pi)) + 1  # From this bin of the FFT on, the dense lags suffice.
 
 
 @dataclass(frozen=True)
@@ -73,13 +69,13 @@ class LagGrid(Grid):
 
     @cached_property
     def decays(self) -> Array:
-        positive = np.exp(-np.minimum(np.outer(self.lags, decay_rates(self.stop)), 200))
+        positive = np.exp(-np.minimum(np.outer(self.lags, decay_rates(self.stop)), 200))  # No subnormal squares.
         return np.hstack([positive, (1 - 2 * (self.lags[:, None] % 2)) * positive])
 
     def oscillations(self, residual: Array, count: int) -> tuple[Array, Array]:
         size, rates = OVERSAMPLING * min(self.head, self.stop), decay_rates(self.dense)
         sizes = np.linalg.norm(np.fft.rfft(residual[: self.dense], size, axis=0), axis=1)
-        angles = (1 + summits(sizes[None, 1:-1])[:count]) * 2 * np.pi / size
+        angles = (1 + local_maxima(sizes[None, 1:-1])[:count]) * 2 * np.pi / size
         phases = np.outer(self.lags, angles)
         waves = np.einsum("pka,kr->kpar", [np.cos(phases), np.sin(phases)], self.decays[:, : len(rates)])
         return np.exp(1j * angles[:, None] - rates), waves
@@ -96,14 +92,15 @@ class LagGrid(Grid):
 
     @cached_property
     def _slow(self) -> Array:
-        return TURNS / self.head * 2.0 ** -np.arange(0, len(self._strides) + 6, 1 / 4)[::-1]
+        octaves = len(self._strides) + 6  # Down to under a radian over all the lags, since RADIANS = 2^5.
+        return RADIANS / self.head * 2.0 ** -np.arange(0, octaves, 1 / 4)[::-1]
 
     def spectrum(self, values: Array) -> Array:
         """sum_s values(s) exp(-i w s) along the first axis, on frequencies in [0, pi] that resolve it."""
         if self.dense == self.stop:
             return np.fft.rfft(values, self._size, axis=0)
-        faded = values[: self.head] * _fade(np.arange(self.head) / self.head)[:, None, None]
-        high = np.fft.rfft(faded, self._size, axis=0)[FIRST_FAST:]
+        tapered = values[: self.head] * _taper(np.arange(self.head) / self.head)[:, None, None]
+        high = np.fft.rfft(tapered, self._size, axis=0)[FIRST_FAST:]
         cosines, sines = np.tensordot(self._slow_waves, values, 1)
         return np.concatenate([cosines - 1j * sines, high])
 
@@ -111,9 +108,9 @@ class LagGrid(Grid):
     def _slow_waves(self) -> Array:
         """The quadrature for frequencies below those of the FFT: (2, frequencies, nodes)."""
         phases = np.outer(self._slow, self.lags)
-        return np.stack([np.cos(phases), np.sin(phases)]) * (_fade(phases / TURNS) * self.weights)
+        return np.stack([np.cos(phases), np.sin(phases)]) * (_taper(phases / RADIANS) * self.weights)
 
 
-def _fade(x: Array) -> Array:
+def _taper(x: Array) -> Array:
     """1 up to x = 1/2, and then smoothly down to 0 at x = 1."""
     return np.sin(np.pi * np.clip(x, 0.5, 1.0)) ** 2 * (x < 1)

@@ -4,21 +4,20 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from seqtheory.families.linear_rnn.numerics.pole_fit.grid import decay_rates, summits
+from seqtheory.families.linear_rnn.numerics.pole_fit.grid import decay_rates, local_maxima
 from seqtheory.families.linear_rnn.numerics.pole_fit.variable_projection import Fit
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.realisation import mode
 from seqtheory.numerics.systems.state_space import System
 
-PEAKS = 4
-"""How many peaks of the residual's spectrum are tried as the angle of a complex pole."""
+PEAKS = 4  # Of the residual's spectrum, tried as angles of a complex pole: the most starts that any effort takes.
 
 
 def real_poles(fit: Fit) -> Array:
     """Real poles for one more state, the most promising first."""
     grid = fit.weighting.grid
     scores = _scores(fit, grid.decays).reshape(2, -1)
-    return np.outer([1, -1], np.exp(-decay_rates(grid.stop))).ravel()[summits(scores)]
+    return np.outer([1, -1], np.exp(-decay_rates(grid.stop))).ravel()[local_maxima(scores)]
 
 
 def complex_poles(fit: Fit) -> Array:

@@ -10,10 +10,10 @@ from seqtheory.families.linear_rnn.numerics.pole_fit.grid import Grid
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import spectral_norms
 
-LEAST_WEIGHT = 1e-3
-"""No frequency or direction counts for less than this share of the average one."""
-
-MOMENTUM = 0.9
+LEAST_WEIGHT = 1e-3  # Of the average weight. Lawson's iteration could never revive a weight of 0.
+MOMENTUM = 0.9  # The usual heavy-ball value: about ten steps of memory.
+FIRST_SMOOTHING, LAST_SMOOTHING = 0.1, 3e-3  # More keeps the least squares well conditioned; less is nearer l1.
+SMOOTHING_DECAY = 0.93  # From the first to the last in about 50 steps, as long as a standard refinement runs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +54,15 @@ class Sums(Squares):
 
     Sizes are kept above `smoothing` times the average node's share, which shrinks at each step. While the error falls
     they are read off the residual extrapolated from the `last` one, which saves four steps in five. With several
-    outputs, `focus` (nodes, outputs, outputs) turns towards each tap's leading singular vector, so that it is the
-    spectral norm that falls.
+    outputs, matrix weights with the square roots `factors` turn towards each tap's leading singular vector, so the
+    spectral norm falls.
     """
 
     adapts = True
-    focus: Array | None = None
+    factors: Array | None = None
     sizes: Array | None = None
     last: Array | None = None
-    smoothing: float = 0.1
+    smoothing: float = FIRST_SMOOTHING
 
     @cached_property
     def _roots(self) -> Array:
@@ -72,41 +72,40 @@ class Sums(Squares):
         return float(self.grid.weights @ spectral_norms(residual))
 
     def _weighted(self, values: Array) -> Array:
-        return self._roots * _focused(self.focus, values)
+        return self._roots * _times(self.factors, values)
 
     def updated(self, residual: Array) -> "Sums":
-        ahead, focus, weights = residual, None, self.grid.weights
+        extrapolated, factors, weights = residual, None, self.grid.weights
         if self.last is not None and self.norm(residual) < self.norm(self.last):
-            ahead = residual + MOMENTUM * (residual - self.last)
+            extrapolated = residual + MOMENTUM * (residual - self.last)
         if residual.shape[1] > 1:
-            focus = _root(_unit_trace(_sharpened(self.focus, ahead), axis=(1,)))
-        sizes = np.linalg.norm(_focused(focus, ahead), axis=(1, 2))
+            factors = _root(_unit_trace(_lawson_update(self.factors, extrapolated), axis=(1,)))
+        sizes = np.linalg.norm(_times(factors, extrapolated), axis=(1, 2))
         sizes = np.hypot(sizes, self.smoothing * np.mean(weights * sizes) / weights)
-        return Sums(self.grid, focus, sizes, residual, max(0.93 * self.smoothing, 3e-3))
+        return Sums(self.grid, factors, sizes, residual, max(SMOOTHING_DECAY * self.smoothing, LAST_SMOOTHING))
 
     def restarted(self) -> "Sums":
-        return Sums(self.grid, self.focus, self.sizes)
+        return Sums(self.grid, self.factors, self.sizes)
 
 
 @dataclass(frozen=True, eq=False)
 class Peak(Squares):
     """The H-infinity norm on a grid of frequencies, by Lawson's iteration: each weight is multiplied by its error.
 
-    `focus` (frequencies, outputs, outputs) holds the square roots of the weights.
+    `factors` (frequencies, outputs, outputs) holds the square roots of the weights.
     """
 
     adapts = True
-    focus: Array | None = None
+    factors: Array | None = None
 
     def norm(self, residual: Array) -> float:
         return float(spectral_norms(residual).max())
 
     def _weighted(self, values: Array) -> Array:
-        return _focused(self.focus, values)
+        return _times(self.factors, values)
 
     def updated(self, residual: Array) -> "Peak":
-        weights = _sharpened(self.focus, residual)
-        return Peak(self.grid, _root(_unit_trace(weights, axis=(0, 1))))
+        return Peak(self.grid, _root(_unit_trace(_lawson_update(self.factors, residual), axis=(0, 1))))
 
     def restarted(self) -> "Peak":
         return Peak(self.grid)
@@ -115,16 +114,16 @@ class Peak(Squares):
 WEIGHTINGS: dict[str, type[Squares]] = {"l2": Squares, "l1": Sums, "hinf": Peak}
 
 
-def _focused(focus: Array | None, values: Array) -> Array:
-    if focus is None:
+def _times(factors: Array | None, values: Array) -> Array:
+    if factors is None:
         return values
-    return focus * values if focus.shape[1] == 1 else focus @ values
+    return factors * values if factors.shape[1] == 1 else factors @ values
 
 
-def _sharpened(focus: Array | None, errors: Array) -> Array:
+def _lawson_update(factors: Array | None, errors: Array) -> Array:
     """F (E E*)^(1/2) F for Hermitian F: the weights F^2, multiplied by the size of the error in each direction."""
     sizes = _root(np.einsum("koi,kpi->kop", errors, errors.conj()))
-    return sizes if focus is None else _focused(focus, _focused(sizes, focus))
+    return sizes if factors is None else _times(factors, _times(sizes, factors))
 
 
 def _unit_trace(weights: Array, axis: tuple[int, ...]) -> Array:

@@ -3,23 +3,17 @@
 import math
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from seqtheory.families.linear_rnn.numerics.sketches.sections import Basis, as_columns, packing
 from seqtheory.families.linear_rnn.numerics.sketches.sketch import Proof, Sketch, l1_blocks, l2_blocks
 from seqtheory.numerics.arrays import Array
 
-STAGES = (3, 4, 5, 6, 7)
-"""The squarings of each stage's Schatten norm."""
-
-CONTEST = 2
-"""After this many stages, only the best of the starts goes on."""
-
-WORK = 2.4e7
-"""A stage's evaluations times the entries of the convolutions."""
-
-MAX_EVALUATIONS = 150
-MIN_EVALUATIONS = 4
+STAGES = (3, 4, 5, 6, 7)  # Squarings, for Schatten orders 18 to 258: the low are smooth, the high nearly spectral.
+SHARED_STAGES = 2  # After these, only the best start goes on, since each costs as much again.
+WORK = 2.4e7  # A stage's evaluations times the entries of the convolutions, so that all sizes take about as long.
+MIN_EVALUATIONS, MAX_EVALUATIONS = 4, 150  # Enough for a line search on a large sketch; a cap on a small one's time.
+INFEASIBLE = 1e3  # Above the logarithm of any float, so that the line search steps back.
 
 
 def polish(basis: Basis, width: int, counts: list[int], p: int) -> Proof:
@@ -29,7 +23,7 @@ def polish(basis: Basis, width: int, counts: list[int], p: int) -> Proof:
     for stage, squarings in enumerate(STAGES):
         reached = [search.advance(squarings) for search in searches]
         proofs += reached
-        if stage + 1 == CONTEST:
+        if stage + 1 == SHARED_STAGES:
             searches = [searches[int(np.argmax([proof.value for proof in reached]))]]
     return max(proofs, key=lambda proof: proof.value)
 
@@ -37,55 +31,63 @@ def polish(basis: Basis, width: int, counts: list[int], p: int) -> Proof:
 class Search:
     """Minimises minus the logarithm of the bound, with a Schatten norm in place of the largest singular value.
 
-    A point holds the two test matrices, in coordinates that shrink the section's first `width` singular values to the
-    next one. Any point is made feasible by the triangular map that turns the symmetric part of X'HY into
-    diag(1, ..., 1, mu), with width + 1 ones and mu = 1 / (1 + t^2); the t are the point's last entries.
+    A point holds matrices L and R, in coordinates that shrink the section's first `width` singular values to the next
+    one, `level`, and then numbers t. Its test matrices are X = L M and Y = R M with M = G diag(scales), where G whitens
+    the core L'HR / level. So the symmetric part of X'HY / level is always diag(1, ..., 1, mu), with width + 1 ones and
+    mu = 1 / (1 + t^2), and the search needs no constraints.
     """
 
     def __init__(self, basis: Basis, width: int, count: int, p: int) -> None:
         self.basis, self.width, self.count, self.p = basis, width, count, p
-        self.section, self.matrix = basis.section.thinned(np.arange(0)), basis.section.matrix(basis.weights)
-        left, values, right = basis.triplets
-        self.level, self.shrink = values[width], 1 - basis.scales(width, width)[:, None]
-        self.leading = left[:, :width], right[:, :width]
-        ratios = np.clip(values[width + 1 : count] / self.level, 1e-3, 0.95)
-        columns = np.vstack([left[:, :count], right[:, :count]])
         self.peaks = np.arange(0)
-        self.point = np.concatenate([columns.ravel(), np.sqrt(1 / ratios - 1)])
+        self.section = basis.section.thinned(self.peaks)
+        self.matrix = basis.section.matrix(basis.weights)
+        left, values, right = basis.triplets
+        self.level = values[width]
+        self.leading = left[:, :width], right[:, :width]
+        self.shrink = 1 - basis.scales(width, width)[:, None]
+        mu = np.clip(values[width + 1 : count] / self.level, 1e-3, 0.95)  # At 0 and 1 the gradient in t vanishes.
+        columns = np.vstack([left[:, :count], right[:, :count]])
+        self.point = np.concatenate([columns.ravel(), np.sqrt(1 / mu - 1)])
 
     def advance(self, squarings: int) -> Proof:
         """One stage. In l1 on a thinned section, the points that the result leaves worst join the next stage."""
         entries = len(self.section.points) * math.prod(self.section.channels) * self.count**2
         limit = int(np.clip(WORK / entries, MIN_EVALUATIONS, MAX_EVALUATIONS))
-        options = {"maxfun": limit, "maxiter": limit, "ftol": 1e-7, "gtol": 1e-6}
-        self.point = minimize(self.objective, self.point, (squarings,), "L-BFGS-B", jac=True, options=options).x
-        left, right, t = self._split(self.point)
-        turn = self._whitening(left.T @ (self.matrix @ right) / self.level) * self._scales(t)
-        sketch = Sketch(self.basis.section, *self.basis.vectors(left @ turn, right @ turn))
+        options = {"maxfun": limit, "maxiter": limit, "ftol": 1e-7, "gtol": 1e-6}  # The objective is float32.
+        found = scipy.optimize.minimize(self.objective, self.point, (squarings,), "L-BFGS-B", jac=True, options=options)
+        self.point = found.x
+        L, R, t = self._split(self.point)
+        M = _whitening(L.T @ (self.matrix @ R) / self.level) * self._scales(t)
+        sketch = Sketch(self.basis.section, *self.basis.vectors(L @ M, R @ M))
         if self.p == 1 and self.section is not self.basis.section:
             self.peaks = np.concatenate([self.peaks, sketch.peaks()])
             self.section = self.basis.section.thinned(self.peaks)
         return sketch.proof(self.width, self.p)
 
     def objective(self, point: Array, squarings: int) -> tuple[float, Array]:
-        """The value and its gradient."""
-        left, right, t = self._split(point)
-        forward, backward = (self.matrix @ right) / self.level, (self.matrix.T @ left) / self.level
+        """The value and its gradient, by the chain rule in reverse. d_Z is the gradient with respect to Z."""
+        L, R, t = self._split(point)
+        HR, HL = (self.matrix @ R) / self.level, (self.matrix.T @ L) / self.level
         try:
-            whitening = self._whitening(left.T @ forward)
+            G = _whitening(L.T @ HR)
         except np.linalg.LinAlgError:
-            return 1e3, np.zeros_like(point)
+            return INFEASIBLE, np.zeros_like(point)
         scales = self._scales(t)
-        turn = whitening * scales
-        value, to_left, to_right = self._log_gain(left @ turn, right @ turn, squarings)
-        to_turn = left.T @ to_left + right.T @ to_right
-        pulled = np.triu(turn.T @ to_turn * scales / scales[:, None])
-        to_core = -whitening @ (pulled + pulled.T - np.diag(np.diagonal(pulled))) @ whitening.T / 2
-        to_left, to_right = self._shrunk(to_left @ turn.T + forward @ to_core, to_right @ turn.T + backward @ to_core)
-        missed = np.sum(scales[self.width :] ** 4)
-        to_log_scales = (np.diagonal(pulled) - 2 * scales**4 / missed)[self.width + 1 :]
-        gradient = np.concatenate([to_left.ravel(), to_right.ravel(), -to_log_scales * t / (1 + t**2)])
-        return value - math.log(missed) / 2, gradient
+        M = G * scales
+        log_denominator, d_X, d_Y = self._log_gain(L @ M, R @ M, squarings)
+        squared_numerator = np.sum(scales[self.width :] ** 4)
+
+        # Through G, an inverse Cholesky factor: d_core = -G P G' / 2, for the symmetric P whose upper half is G' d_G's.
+        d_M = L.T @ d_X + R.T @ d_Y
+        upper = np.triu(M.T @ d_M * scales / scales[:, None])
+        d_core = -G @ (upper + np.triu(upper, 1).T) @ G.T / 2
+        d_L, d_R = self._shrunk(d_X @ M.T + HR @ d_core, d_Y @ M.T + HL @ d_core)
+
+        # The scales enter the denominator through M, and the numerator directly.
+        d_log_scales = np.diagonal(upper) - 2 * scales**4 / squared_numerator
+        d_t = -d_log_scales[self.width + 1 :] * t / (1 + t**2)
+        return log_denominator - math.log(squared_numerator) / 2, np.concatenate([d_L.ravel(), d_R.ravel(), d_t])
 
     def _split(self, point: Array) -> tuple[Array, Array, Array]:
         entries, t = np.split(point, [len(point) - (self.count - self.width - 1)])
@@ -98,23 +100,24 @@ class Search:
     def _scales(self, t: Array) -> Array:
         return np.concatenate([np.ones(self.width + 1), (1 + t**2) ** -0.5])
 
-    @staticmethod
-    def _whitening(core: Array) -> Array:
-        return np.linalg.inv(np.linalg.cholesky((core + core.T) / 2)).T
-
     def _log_gain(self, left: Array, right: Array, squarings: int) -> tuple[float, Array, Array]:
+        """The logarithm of the bound's smoothed denominator, and its gradients. float32 is enough to steer by."""
         X, Y = (vectors.astype(np.float32) for vectors in self.basis.vectors(left, right))
         convolutions, pullback = self.section.convolve(X, Y)
         if self.p == 1:
-            value, slope = log_schatten(l1_blocks(convolutions), squarings)
-            slope = packing(self.count).pack(
-                slope.reshape(len(slope), self.count, -1, self.count).transpose(1, 3, 2, 0)
-            )
+            value, d_blocks = log_schatten(l1_blocks(convolutions), squarings)
+            d_full = d_blocks.reshape(len(d_blocks), self.count, -1, self.count).transpose(1, 3, 2, 0)
+            d_X, d_Y = pullback(packing(self.count).pack(d_full))
         else:
-            value, slope = log_schatten(l2_blocks(convolutions, self.section), squarings)
-            slope = l2_blocks(slope.reshape(convolutions.shape), self.section).reshape(convolutions.shape)
-        to_X, to_Y = pullback(slope)
-        return value, as_columns(to_X * self.basis.weights), as_columns(to_Y * self.basis.weights)
+            value, d_blocks = log_schatten(l2_blocks(convolutions, self.section), squarings)
+            shape = convolutions.shape
+            d_X, d_Y = pullback(l2_blocks(d_blocks.reshape(shape), self.section).reshape(shape))
+        return value, as_columns(d_X * self.basis.weights), as_columns(d_Y * self.basis.weights)
+
+
+def _whitening(core: Array) -> Array:
+    """The upper triangular G with G' S G = I, for the symmetric part S of `core`."""
+    return np.linalg.inv(np.linalg.cholesky((core + core.T) / 2)).T
 
 
 def log_schatten(blocks: Array, squarings: int) -> tuple[float, Array]:
@@ -127,10 +130,11 @@ def log_schatten(blocks: Array, squarings: int) -> tuple[float, Array]:
         traces = np.einsum("sii->s", power)
         top = float(traces.max())
         log_scale = 2 * (log_scale + math.log(top))
-        kept = traces > top * 1e-6 ** (0.5**remaining) / power.shape[1] ** 0.5
-        power, live = (power[kept], live[kept]) if kept.mean() < 0.75 else (power, live)
+        kept = traces > top * 1e-6 ** (0.5**remaining) / power.shape[1] ** 0.5  # The rest end with about 1e-6 each.
+        if kept.mean() < 0.75:  # Else the copy costs more than it saves.
+            power, live = power[kept], live[kept]
         power = power * (1 / top)
-        power += 1e-15
+        power += 1e-15  # Keeps the squares out of float32's subnormal range, which is slow.
         power = _times_transpose(power) if len(power) == 1 else power @ power
     if len(live) == len(blocks):
         total = float(np.vdot(power, gram))

@@ -11,18 +11,18 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, sparse
+import scipy
 
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.systems.hankel import Hankel, Triplets
 from seqtheory.numerics.systems.modes import Modes
 from seqtheory.numerics.tap_norms import EPSILON
 
-Pullback = Callable[[Array], tuple[Array, Array]]
-"""Maps a gradient with respect to the convolutions to those with respect to X and Y."""
+Pullback = Callable[[Array], tuple[Array, Array]]  # From a gradient in the convolutions to those in X and Y.
 
-POINTS_AT_ONCE = 512
-_BINOMIALS = np.array([math.comb(2 * i, i) / 4**i for i in range(128)])
+POINTS_AT_ONCE = 512  # Bounds the working copies of a graded convolution, which hold cells x vectors for each point.
+SPARE_TERMS = 32  # Added to the length of a sum in a rounding margin, for the operations around it.
+_BINOMIALS = np.array([math.comb(2 * i, i) / 4**i for i in range(128)])  # Past these, the formula is within 1e-8.
 
 
 def binomial_weights(lags: Array) -> Array:
@@ -65,12 +65,17 @@ class Basis(NamedTuple):
 
     def missed(self, width: int) -> Array:
         """The singular values after the first `width`, less what rounding can have added."""
-        return np.maximum(self.triplets.values[width:] - EPSILON * (self.section.terms + 32) * self.section.mass, 0)
+        rounding = EPSILON * (self.section.terms + SPARE_TERMS) * self.section.mass
+        return np.maximum(self.triplets.values[width:] - rounding, 0)
+
+    def first_missed(self, width: int) -> float:
+        """An underestimate of sigma_{width+1}."""
+        return float(self.missed(width).max(initial=0))
 
     def vectors(self, left: Array, right: Array) -> tuple[Array, Array]:
         """The test vectors X and Y for columns in the weighted section's coordinates."""
-        outputs, inputs = self.section.channels
-        return as_vectors(left, outputs) * self.weights, as_vectors(right, inputs) * self.weights
+        X, Y = (columns.reshape(len(self.weights), -1, columns.shape[1]).T.copy() for columns in (left, right))
+        return X * self.weights, Y * self.weights
 
     def scales(self, width: int, count: int) -> Array:
         """The starting sketch's factors on `count` singular vectors: they level the first width + 1 values."""
@@ -102,22 +107,18 @@ class Section(ABC):
         """The lags, counted from the section's first, at which convolutions are evaluated."""
         return np.arange(2 * self.edges[-1] - 1)
 
-    def weights(self, power: float) -> Array:
-        """Factors that turn unit vectors into test vectors under the weights (binom(2i, i) / 4^i)^power, or smaller."""
-        return binomial_weights(self.edges[1:] - 1) ** power / np.sqrt(self.lengths)
-
     def basis(self, power: float, rank: int) -> Basis:
-        """The leading `rank` singular triplets under `weights(power)`."""
-        weights = self.weights(power)
-        return Basis(self, weights, self.triplets(weights, rank))
+        """The leading `rank` singular triplets under the weights (binom(2i, i) / 4^i)^power, at each cell's least."""
+        weights = binomial_weights(self.edges[1:] - 1) ** power / np.sqrt(self.lengths)
+        matrix = self.matrix(weights)
+        if isinstance(matrix, Hankel):
+            return Basis(self, weights, matrix.svd(rank))
+        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+        return Basis(self, weights, Triplets(left[:, :rank], values[:rank], right[:rank].T))
 
     @abstractmethod
     def matrix(self, weights: Array) -> Hankel | Array:
         """diag(weights) H diag(weights), with the channel varying fastest."""
-
-    @abstractmethod
-    def triplets(self, weights: Array, rank: int) -> Triplets:
-        """The leading singular triplets of `matrix(weights)` or of a compression of it."""
 
     @abstractmethod
     def convolve(self, X: Array, Y: Array) -> tuple[Array, Pullback]:
@@ -152,12 +153,9 @@ class Consecutive(Section):
     def matrix(self, weights: Array) -> Hankel:
         return Hankel(self.taps, self.side, self.side, weights, weights)
 
-    def triplets(self, weights: Array, rank: int) -> Triplets:
-        return self.matrix(weights).svd(rank)
-
     def convolve(self, X: Array, Y: Array) -> tuple[Array, Pullback]:
-        size, pairs = fft.next_fast_len(len(self.taps), real=True), packing(len(X))
-        left, right = fft.rfft(X, size), fft.rfft(Y, size)
+        size, pairs = scipy.fft.next_fast_len(len(self.taps), real=True), packing(len(X))
+        left, right = scipy.fft.rfft(X, size), scipy.fft.rfft(Y, size)
         spectra = np.empty((len(pairs.rows), *self.channels, left.shape[-1]), left.dtype)
         half_left, half_right = left[:, :, None] * math.sqrt(0.5), right[:, None] * math.sqrt(0.5)
         for k, start in enumerate(pairs.index[0]):
@@ -166,12 +164,12 @@ class Consecutive(Section):
             spectra[start + k] = left[k, :, None] * right[k]
 
         def pullback(gradient: Array) -> tuple[Array, Array]:
-            full = pairs.unpack(fft.rfft(gradient)).reshape(len(X), len(X), *spectra.shape[1:])
+            full = pairs.unpack(scipy.fft.rfft(gradient)).reshape(len(X), len(X), *spectra.shape[1:])
             to_left = (full * right.conj()[:, None]).sum(axis=(1, 3))
             to_right = (full * left.conj()[:, :, None]).sum(axis=(1, 2))
-            return fft.irfft(to_left, size)[..., : self.side], fft.irfft(to_right, size)[..., : self.side]
+            return scipy.fft.irfft(to_left, size)[..., : self.side], scipy.fft.irfft(to_right, size)[..., : self.side]
 
-        return fft.irfft(spectra.reshape(len(spectra), -1, left.shape[-1]), size), pullback
+        return scipy.fft.irfft(spectra.reshape(len(spectra), -1, left.shape[-1]), size), pullback
 
     def paired(self, X: Array, Y: Array) -> tuple[Array, Array]:
         convolutions = self.convolve(X, Y)[0][..., : len(self.taps)]
@@ -191,9 +189,8 @@ class Graded(Section):
         decay, lags = modes.rates.real, 2.0 * edges[-1]
         # The rounding of a rate grows with the lag, as far as the mode lives.
         drift = 1 + np.abs(modes.rates) * np.minimum(1 / decay, lags)
-        self.mass = float(
-            np.abs(modes.residues).sum(axis=(1, 2)) @ (drift * np.expm1(-decay * lags) / np.expm1(-decay))
-        )
+        sums = np.expm1(-decay * lags) / np.expm1(-decay)
+        self.mass = float(np.abs(modes.residues).sum(axis=(1, 2)) @ (drift * sums))
         self.terms = len(modes.rates) + len(edges) * sum(self.channels)
 
     @cached_property
@@ -214,29 +211,25 @@ class Graded(Section):
     def matrix(self, weights: Array) -> Array:
         return np.repeat(weights, self.channels[0])[:, None] * self._dense * np.repeat(weights, self.channels[1])
 
-    def triplets(self, weights: Array, rank: int) -> Triplets:
-        left, values, right = np.linalg.svd(self.matrix(weights), full_matrices=False)
-        return Triplets(left[:, :rank], values[:rank], right[:rank].T)
-
     @cached_property
-    def _overlaps(self) -> list[sparse.csr_array]:
+    def _overlaps(self) -> list["scipy.sparse.csr_array"]:
         """For groups of points, the number of (i, j) in cells (a, b) with i + j = s: rows (s, a), columns b."""
-        groups = np.array_split(self.points, -(-len(self.points) // POINTS_AT_ONCE))
+        groups = np.array_split(self.points, math.ceil(len(self.points) / POINTS_AT_ONCE))
         return [_overlaps(self.edges, points) for points in groups]
 
     def convolve(self, X: Array, Y: Array) -> tuple[Array, Pullback]:
         (count, outputs, cells), inputs, pairs = X.shape, Y.shape[1], packing(len(X))
         left, right = X.reshape(-1, cells), Y.reshape(-1, cells).T
 
-        def spread(overlaps: sparse.csr_array) -> Array:
+        def spread(overlaps: "scipy.sparse.csr_array") -> Array:
             return (overlaps @ right).reshape(-1, cells, count * inputs)
 
-        def packed(overlaps: sparse.csr_array) -> Array:
+        def packed(overlaps: "scipy.sparse.csr_array") -> Array:
             full = (left @ spread(overlaps)).reshape(-1, count, outputs, count, inputs).transpose(1, 3, 2, 4, 0)
             return pairs.pack(full).reshape(len(pairs.rows), outputs * inputs, -1)
 
         def pullback(gradient: Array) -> tuple[Array, Array]:
-            overlaps = sparse.vstack(self._overlaps) if len(self._overlaps) > 1 else self._overlaps[0]
+            overlaps = scipy.sparse.vstack(self._overlaps) if len(self._overlaps) > 1 else self._overlaps[0]
             full = pairs.unpack(gradient).reshape(count, count, outputs, inputs, -1).transpose(4, 0, 2, 1, 3)
             full = full.reshape(-1, count * outputs, count * inputs)
             to_left = (full @ spread(overlaps).transpose(0, 2, 1)).sum(axis=0)
@@ -255,7 +248,8 @@ class Graded(Section):
 
     def thinned(self, peaks: Array) -> "Graded":
         section = Graded(self.modes, self.edges)
-        section.points = np.union1d(graded_edges(2 * self.edges[-1], 7 * len(self.edges) // 2) - 1, peaks)
+        count = 7 * len(self.edges) // 2  # A few points to a cell, where the whole has one to a pair of cells.
+        section.points = np.union1d(graded_edges(2 * self.edges[-1], count) - 1, peaks)
         return section
 
 
@@ -267,24 +261,20 @@ def graded_edges(side: int, cells: int) -> Array:
     return np.unique(edges)
 
 
-def _overlaps(edges: Array, points: Array) -> sparse.csr_array:
+def _overlaps(edges: Array, points: Array) -> "scipy.sparse.csr_array":
+    """The edges for i and, mirrored about s, those for j cut the lags into runs, each within one pair of cells."""
     cells = len(edges) - 1
     mirrored = points[:, None] + 1 - edges[::-1]
     cuts = np.hstack([np.broadcast_to(edges, mirrored.shape), mirrored])
     order = np.argsort(cuts, axis=1, kind="stable")
     lengths = np.diff(np.take_along_axis(cuts, order, axis=1), axis=1)
     a = np.cumsum(order <= cells, axis=1)[:, :-1] - 1
-    b = cells + 1 - (np.arange(2 * cells + 1) - a) - 1
+    b = cells - (np.arange(2 * cells + 1) - a)  # Each cut that is not an edge for i takes j one cell down.
     kept = (lengths > 0) & (a >= 0) & (a < cells) & (b >= 0) & (b < cells)
     rows = (np.arange(len(points))[:, None] * cells + a)[kept]
-    return sparse.csr_array((lengths[kept].astype(float), (rows, b[kept])), shape=(len(points) * cells, cells))
+    return scipy.sparse.csr_array((lengths[kept].astype(float), (rows, b[kept])), shape=(len(points) * cells, cells))
 
 
 def as_columns(vectors: Array) -> Array:
     """Test vectors (count, channels, side) as the columns that `matrix` acts on."""
     return vectors.transpose(2, 1, 0).reshape(-1, len(vectors))
-
-
-def as_vectors(columns: Array, channels: int) -> Array:
-    """The inverse of `as_columns`."""
-    return np.ascontiguousarray(columns.reshape(-1, channels, columns.shape[1]).transpose(2, 1, 0))
