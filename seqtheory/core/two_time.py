@@ -7,12 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from seqtheory.core.capability import Capability
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
 
-MAX_STEPS = 1024
+MAX_STEPS = 1024  # an SVD of this size takes about a second, and the bounds need many
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,3 @@ class TwoTimeTarget(Target):
 def apply(R: Array, x: Array) -> Array:
     """The two-time kernel R on inputs (batch, input steps, 1), oldest first."""
     return (x[:, ::-1, 0] @ R.T)[..., None]
-
-
-class HasTwoTimeKernel(Capability):
-    """The models are exactly the kernels C V^t P Q W^s U, with W and V of size `width`, and Q of `context` rows."""
-
-    @abstractmethod
-    def two_time_kernel(self, weights: Arrays, output_steps: int, input_steps: int) -> Array:
-        """The model's R, of shape (output_steps, input_steps)."""

@@ -1,10 +1,11 @@
 """Causal convolution."""
 
 import numpy as np
+import scipy
 
 from seqtheory.numerics.arrays import Array
 
-DIRECT = 128
+DIRECT = 128  # steps x channels, about where the FFT overtakes a matrix product
 
 
 def convolve(kernel: Array, x: Array) -> Array:
@@ -19,8 +20,6 @@ def convolve(kernel: Array, x: Array) -> Array:
         steps = np.arange(time)
         toeplitz = padded[steps - steps[:, None]].transpose(0, 3, 1, 2).reshape(time * x.shape[2], -1)
         return (x.reshape(len(x), len(toeplitz)) @ toeplitz).reshape(len(x), time, kernel.shape[1])
-    from scipy import fft
-
-    size = fft.next_fast_len(time + len(kernel) - 1, real=True)
-    spectrum = np.einsum("foi,bfi->bfo", fft.rfft(kernel, size, axis=0), fft.rfft(x, size, axis=1))
-    return fft.irfft(spectrum, size, axis=1)[:, :time]
+    size = scipy.fft.next_fast_len(time + len(kernel) - 1, real=True)
+    spectrum = np.einsum("foi,bfi->bfo", scipy.fft.rfft(kernel, size, axis=0), scipy.fft.rfft(x, size, axis=1))
+    return scipy.fft.irfft(spectrum, size, axis=1)[:, :time]

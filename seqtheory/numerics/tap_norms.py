@@ -32,7 +32,7 @@ class Interval(NamedTuple):
 
 def unit_of(values: Array) -> float:
     """A power of two near the largest magnitude. Dividing by it is exact, and makes squaring safe."""
-    return math.ldexp(1.0, max(math.frexp(float(np.abs(values).max(initial=0.0)))[1] - 1, -1000))
+    return math.ldexp(1.0, max(math.frexp(float(np.abs(values).max(initial=0.0)))[1] - 1, -1000))  # never subnormal
 
 
 def spectral_norms(matrices: Array) -> Array:
@@ -58,7 +58,7 @@ def tap_norm(taps: Array, p: int) -> float:
         return float(spectral_norms(taps).sum())
     with np.errstate(over="ignore"):
         plain = float(np.linalg.norm(taps))
-    if 1e-120 < plain < math.inf:
+    if 1e-120 < plain < math.inf:  # No square that matters has underflowed.
         return plain
     unit = unit_of(taps)
     return unit * float(np.linalg.norm(taps / unit))

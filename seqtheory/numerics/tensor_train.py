@@ -4,6 +4,7 @@ A train is a list of K cores; core k has shape (out, 2, in), and lag s with digi
 core[K-1][:, b_{K-1}] ... core[0][:, b_0]. Taps have shape (lags, outputs, inputs).
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -33,7 +34,9 @@ def contract(train: Train, lags: int) -> Array:
         low = core.reshape(-1, core.shape[2]).dot(low).reshape(len(core), -1)
     high = np.eye(outputs)[:, None]
     for k in reversed(range(middle, len(train))):
-        high = (high @ train[k].reshape(len(train[k]), -1)).reshape(outputs, -1, train[k].shape[2])[:, : -(-lags >> k)]
+        core = train[k]
+        high = (high @ core.reshape(len(core), -1)).reshape(outputs, -1, core.shape[2])
+        high = high[:, : math.ceil(lags / 2**k)]
     taps = (high @ low).reshape(outputs, -1, inputs).transpose(1, 0, 2)[:lags]
     return taps if len(taps) == lags else padded(taps, lags)
 
@@ -93,6 +96,7 @@ def tt_svd_open(taps: Array, width: int) -> Train:
     for _ in range(depth_for(len(taps)) - 1):
         rows, seen, known = _pair_rows(rest, seen, known)
         guess = _solve(seen, known)
+        # At the small weight, the incomplete row decides only the directions that the others leave open.
         bases = [_row_basis(np.vstack([rows, weight * guess]), width) for weight in (1e-9, 1)]
         basis = min(bases, key=lambda basis: _misfit(basis, rows, seen, known))
         train.append(basis.reshape(len(basis), 2, -1))
@@ -111,6 +115,7 @@ def sweep(train: Train, taps: Array) -> Train:
 
 
 def _half_sweep(train: Train, tensor: Array) -> Train:
+    """Each core in turn, from the first, becomes the best one given the others."""
     above = [np.eye(len(tensor))]
     for core in train[:0:-1]:
         above.append(above[-1].dot(core.reshape(len(core), -1)).reshape(-1, core.shape[2]))
@@ -145,7 +150,7 @@ def _pair_rows(rest: Array, seen: Array, known: Array) -> tuple[Array, Array, Ar
 
 
 def _solve(seen: Array, known: Array) -> Array:
-    return np.linalg.lstsq(seen.T, known.T, rcond=1e-10)[0].T
+    return np.linalg.lstsq(seen.T, known.T, rcond=1e-10)[0].T  # Weaker directions would amplify rounding.
 
 
 def _misfit(basis: Array, rows: Array, seen: Array, known: Array) -> float:

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -15,18 +14,19 @@ from seqtheory.core.target import Filter, KernelTarget
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import UnitBall, aligned, lengths
 from seqtheory.numerics.tap_norms import tap_norm
+from seqtheory.sequences.reach import taps_from
 from seqtheory.sequences.volterra import HasVolterra
 
-SUMMED_LAGS = 2**14
-QUADRATIC_LAGS = 2048
-ROUNDED_DOWN = 1 - 1e-12
+SUMMED_LAGS = 2**14  # of an endless tail, in case its proven underestimate is loose; fewer cost only tightness
+QUADRATIC_LAGS = 2048  # the quadratic kernel then fills 32 MB
+ROUNDED_DOWN = 1 - 1e-12  # allows for the rounding of sums of positive terms
 
 
 @dataclass(frozen=True)
 class WindowBound(Bound, ABC):
     """A lower bound on every model, nonlinear ones included, that sees only lags below its window."""
 
-    side: ClassVar[Literal["lower", "upper", "guide"]] = "lower"
+    side = "lower"
 
     @abstractmethod
     def beyond(self, problem: Problem, window: int) -> float:
@@ -52,7 +52,7 @@ class UnseenTail(WindowBound):
     norms, so the sum is claimed only for linear models, whose l1 error is defined by it.
     """
 
-    source: ClassVar[str] = "F1"
+    source = "F1"
 
     def declines(self, problem: Problem) -> str | None:
         if not isinstance(problem.target, KernelTarget) or problem.norm not in ("l1", "l2"):
@@ -64,8 +64,7 @@ class UnseenTail(WindowBound):
     def beyond(self, problem: Problem, window: int) -> float:
         target, p = problem.target, 1 if problem.norm == "l1" else 2
         assert isinstance(target, KernelTarget)
-        stop = problem.horizon if isinstance(problem.horizon, int) else window + SUMMED_LAGS
-        taps = target.at(np.arange(window, stop))
+        taps = taps_from(target, window, problem.horizon - window if isinstance(problem.horizon, int) else SUMMED_LAGS)
         tail = max(tap_norm(taps, p), target.tail(window, p)[0] if problem.horizon == "all" else 0.0)
         if p == 2 or target.signature.outputs == 1 or isinstance(problem.architecture, HasKernel):
             return tail
@@ -82,7 +81,7 @@ class UnseenVolterraTerms(WindowBound):
     linear kernel about the mean. The conditional expectation attains it. A sup error is at least the RMS.
     """
 
-    source: ClassVar[str] = "V2"
+    source = "V2"
 
     def declines(self, problem: Problem) -> str | None:
         target = problem.target

@@ -119,3 +119,12 @@ def test_sinusoids_are_bounded_and_have_no_independence_to_claim():
     assert np.abs(x).max() <= 1
     assert x.var() == pytest.approx(1 / 10, rel=0.02)
     assert law.iid_moments is None
+
+
+@pytest.mark.parametrize(
+    "target", [st.targets.ForcedOscillator(damping=0.005), st.targets.Lorenz96(step=0.005)], ids=lambda t: t.name
+)
+def test_the_default_horizon_holds_a_slow_system_s_memory(target):
+    pulse = 1e-6 * np.eye(2**14, 1)[None]
+    response, horizon = target.respond(pulse).ravel(), target.horizon(None, "l2")
+    assert np.linalg.norm(response[horizon:]) < 0.05 * np.linalg.norm(response) < np.linalg.norm(response[256:])

@@ -139,3 +139,54 @@ def test_sup_is_declined_where_it_is_infinite_or_the_search_has_no_box():
     assert "norm=l1" in N.SampledSup().declines(st.Problem(T.Delay(), Function(), "sup", 64))
     unbounded = st.Problem(T.Wiener(law=st.laws.Gaussian()), Function(), "sup", 64)
     assert "bounded" in N.WorstCaseSup().declines(unbounded)
+
+
+@dataclass(frozen=True)
+class SingleWiener(st.Filter):
+    """`wiener`, with outputs rounded to float32."""
+
+    law = st.laws.Uniform()
+    signature = st.Signature(1, 1)
+
+    def respond(self, x):
+        return T.Wiener().respond(x).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "norm", [N.SampledL2(), N.SampledLp(p=16), N.SampledSup(), N.WorstCaseSup(2**14)], ids=lambda norm: norm.name
+)
+def test_the_rounding_of_a_float32_target_lies_under_the_floor(norm):
+    found = measure(norm, SingleWiener(), T.Wiener().respond, 16)
+    assert 1e-9 < found.error < found.floor < 1e-5
+    assert measure(norm, T.Wiener(), T.Wiener().respond, 16).floor < 1e-12
+
+
+@dataclass(frozen=True)
+class SingleGain(st.Architecture):
+    """y = w x, computed in float32."""
+
+    axes: ClassVar = {}
+
+    def build(self, budget, signature):
+        import torch
+
+        class Gain(torch.nn.Linear):
+            def forward(self, x):
+                return x.float() @ self.weight.float()
+
+        return Gain(1, 1, bias=False)
+
+    def kernel(self, budget, weights, lags):
+        return (np.eye(lags, 1)[..., None] * weights["weight"]).astype(np.float32)
+
+
+@pytest.mark.parametrize("norm", [N.SampledL2(), N.WorstCaseL1(2**12), N.KernelL2()], ids=lambda norm: norm.name)
+def test_the_rounding_of_a_float32_model_lies_under_the_floor(norm):
+    problem = st.Problem(T.Kernel(np.array([1 / 3, 0.0])), SingleGain(), norm.family, 2)
+    found = norm.measure(problem, problem.model({}, {"weight": np.array([[1 / 3]])}))
+    assert 1e-9 < found.error < found.floor < 1e-5
+
+
+def test_runs_that_would_not_fit_in_memory_are_declined():
+    problem = st.Problem(T.Multichannel(inputs=255, outputs=1), Function(), "l2", 4097)
+    assert "at most 4,096 lags" in N.SampledL2().declines(problem)

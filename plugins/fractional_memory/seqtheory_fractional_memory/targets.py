@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy
 
 import seqtheory as st
 
-SUMMED_LAGS = 4096
+SUMMED_LAGS = 4096  # cheap, and the enclosure of the rest is then only about one of these taps wide
+ROUNDING = 1e-12  # of the sum, taken outwards
 
 
 def _with_head(target: st.KernelTarget, start: int, p: int, rest: tuple[float, float]) -> tuple[float, float]:
     head = float(np.sum(np.abs(target.kernel(np.arange(start, start + SUMMED_LAGS))) ** p))
-    return (head + rest[0]) ** (1 / p) * (1 - 1e-12), (head + rest[1]) ** (1 / p) * (1 + 1e-12)
+    return (head + rest[0]) ** (1 / p) * (1 - ROUNDING), (head + rest[1]) ** (1 / p) * (1 + ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,14 @@ class Fractional(st.KernelTarget):
             raise st.InputError(f"target fractional: order={self.order} must lie in (-1, 1) and not be 0.")
 
     def kernel(self, lags: np.ndarray) -> np.ndarray:
-        from scipy.special import poch
-
-        return poch(lags + 1.0, self.order - 1) / math.gamma(self.order)
+        return scipy.special.poch(lags + 1.0, self.order - 1) / math.gamma(self.order)
 
     def tail(self, start: int, p: int) -> tuple[float, float]:
-        from scipy.special import zeta
-
         power, first = p * (1 - self.order), start + SUMMED_LAGS
         if power <= 1:
             return math.inf, math.inf
-        under, over = zeta(power, [first + 1, first + min(self.order, 0)]) / abs(math.gamma(self.order)) ** p
+        sums = scipy.special.zeta(power, [first + 1, first + min(self.order, 0)])
+        under, over = sums / abs(math.gamma(self.order)) ** p
         return _with_head(self, start, p, (float(under), float(over)))
 
 
@@ -63,11 +62,9 @@ class StretchedExponential(st.KernelTarget):
         return np.exp(-((lags / self.timescale) ** self.shape))
 
     def tail(self, start: int, p: int) -> tuple[float, float]:
-        from scipy.special import gamma, gammaincc
-
         order, edges = 1 / self.shape, start + SUMMED_LAGS - np.array([0.0, 1.0])
-        whole = self.timescale * gamma(order + 1) * p**-order
+        whole = self.timescale * scipy.special.gamma(order + 1) * p**-order
         if not math.isfinite(whole):
             return 0.0, math.inf
-        under, over = whole * gammaincc(order, p * (edges / self.timescale) ** self.shape)
+        under, over = whole * scipy.special.gammaincc(order, p * (edges / self.timescale) ** self.shape)
         return _with_head(self, start, p, (float(under), float(over)))

@@ -40,11 +40,12 @@ class LinearEncoderDecoder(RecurrentPair):
     """A linear RNN encoder and decoder joined by a context: R[t, s] = C V^t P Q W^s U."""
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
-        from seqtheory.families.encoder_decoder.modules import LinearEncoderDecoderModule
+        from seqtheory.families.encoder_decoder.modules import LinearEncoderDecoderModule  # imports torch
 
         return LinearEncoderDecoderModule(budget["width"], budget["context"], signature)
 
     def two_time_kernel(self, weights: Arrays, output_steps: int, input_steps: int) -> Array:
+        """The model's R, of shape (output_steps, input_steps)."""
         written = impulse_response(weights["V"], weights["P"], weights["C"], output_steps)[:, 0]
         read = impulse_response(weights["W"], weights["U"], weights["Q"], input_steps)[..., 0]
         return written @ read.T
@@ -59,6 +60,6 @@ class EncoderDecoder(RecurrentPair):
     """A tanh RNN encoder and decoder joined by a context."""
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
-        from seqtheory.families.encoder_decoder.modules import EncoderDecoderModule
+        from seqtheory.families.encoder_decoder.modules import EncoderDecoderModule  # imports torch
 
         return EncoderDecoderModule(budget["width"], budget["context"], signature)

@@ -2,20 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
+import scipy
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound, Claim
 from seqtheory.core.problem import Problem
-from seqtheory.core.two_time import HasTwoTimeKernel, TwoTimeTarget
+from seqtheory.core.two_time import TwoTimeTarget
+from seqtheory.families.encoder_decoder.architectures import LinearEncoderDecoder
 from seqtheory.families.encoder_decoder.numerics.matrix_norms import ORDERS, matrix_norm
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import EPSILON, unit_of
 
-SIGNALS = 16
-MAX_HANKEL_ROWS = 256
+# E3 takes an SVD for each window length. These trade its time against tightness, and never bear on validity.
+SIGNALS, WINDOW_LENGTHS, MAX_HANKEL_ROWS = 16, 6, 256
 
 
 class Spectrum:
@@ -32,7 +34,7 @@ class Spectrum:
 class TwoTimeBound(Bound, ABC):
     """A bound in the listed norms, computed on the scaled kernel."""
 
-    side: ClassVar[Literal["lower", "upper", "guide"]] = "lower"
+    side = "lower"
     norms: ClassVar[tuple[str, ...]] = tuple(ORDERS)
 
     @abstractmethod
@@ -40,7 +42,7 @@ class TwoTimeBound(Bound, ABC):
         """The bound for the kernel spectrum.R, before rounding is allowed for."""
 
     def declines(self, problem: Problem) -> str | None:
-        if not (isinstance(problem.target, TwoTimeTarget) and isinstance(problem.architecture, HasTwoTimeKernel)):
+        if not (isinstance(problem.target, TwoTimeTarget) and isinstance(problem.architecture, LinearEncoderDecoder)):
             return "needs a two-time target and a linear encoder-decoder"
         return None if problem.norm in self.norms else f"needs the norm {' or '.join(self.norms)}"
 
@@ -58,7 +60,7 @@ class TwoTimeBound(Bound, ABC):
 class ContextRank(TwoTimeBound):
     """With tau^2 = sum_{k>n} sigma_k(R)^2: l2 >= tau, hinf >= sigma_{n+1}, and l1 >= tau / sqrt(output steps)."""
 
-    source: ClassVar[str] = "E1"
+    source = "E1"
 
     def value(self, spectrum: Spectrum, norm: str, width: int, rank: int) -> float:
         return _missing(spectrum.values[rank:], norm, len(spectrum.R))
@@ -71,8 +73,8 @@ class ShiftedSVD(TwoTimeBound):
     Once m reaches both lengths that is tau in l2, sigma_{n+1} in hinf, and at most sqrt(input steps) sigma_{n+1} in l1.
     """
 
-    side: ClassVar[Literal["lower", "upper", "guide"]] = "upper"
-    source: ClassVar[str] = "E1"
+    side = "upper"
+    source = "E1"
 
     def value(self, spectrum: Spectrum, norm: str, width: int, rank: int) -> float:
         rest = spectrum.R.copy()
@@ -91,15 +93,14 @@ class IndependentOutputs(TwoTimeBound):
     from a pivoted QR, and the residual of the computed Z is subtracted.
     """
 
-    source: ClassVar[str] = "E2"
-    norms: ClassVar[tuple[str, ...]] = ("l1",)
+    source = "E2"
+    norms = ("l1",)
 
     def value(self, spectrum: Spectrum, norm: str, width: int, rank: int) -> float | None:
-        from scipy.linalg import qr
-
         if rank >= len(spectrum.values) or spectrum.values[rank] <= spectrum.slack:
             return None
-        rows = spectrum.R[qr(spectrum.U[:, : rank + 1].T, mode="r", pivoting=True)[1][: rank + 1]]
+        _, pivots = scipy.linalg.qr(spectrum.U[:, : rank + 1].T, mode="r", pivoting=True)
+        rows = spectrum.R[pivots[: rank + 1]]
         Z = np.linalg.pinv(rows)
         residual = np.abs(rows @ Z - np.eye(rank + 1)) + len(Z) * EPSILON * np.abs(rows) @ np.abs(Z)
         return (1 - matrix_norm(residual, "l1")) / matrix_norm(Z, "l1")
@@ -114,16 +115,16 @@ class RecurrenceOrder(TwoTimeBound):
     R is first projected on its leading singular directions, which raises no error.
     """
 
-    source: ClassVar[str] = "E3"
+    source = "E3"
 
     def value(self, spectrum: Spectrum, norm: str, width: int, rank: int) -> float | None:
-        sides = [vectors[:, :SIGNALS] * spectrum.values[:SIGNALS] for vectors in (spectrum.U, spectrum.Vt.T)]
-        bounds = [
-            _missing(_window_spectrum(signals, rows, norm)[width:], norm, len(spectrum.R))
-            for signals in sides
-            for rows in np.unique(np.geomspace(width + 1, min(len(signals), MAX_HANKEL_ROWS), 6).round().astype(int))
-            if width < rows <= min(len(signals), MAX_HANKEL_ROWS)
-        ]
+        bounds = []
+        for vectors in (spectrum.U, spectrum.Vt.T):
+            signals = vectors[:, :SIGNALS] * spectrum.values[:SIGNALS]
+            longest = min(len(signals), MAX_HANKEL_ROWS)
+            if width < longest:
+                for rows in np.unique(np.geomspace(width + 1, longest, WINDOW_LENGTHS).round().astype(int)):
+                    bounds.append(_missing(_window_spectrum(signals, rows, norm)[width:], norm, len(spectrum.R)))
         return max(bounds, default=None)
 
 

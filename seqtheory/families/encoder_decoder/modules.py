@@ -6,13 +6,14 @@ from torch import Tensor, nn
 from seqtheory.core.target import Signature
 from seqtheory.training.tensors import normal, orthogonal
 
-INITIAL_RADIUS = 0.98
+INITIAL_RADIUS = 0.98  # stable, and yet half of a signal survives the default 32 steps
 
 
 class LinearEncoderDecoderModule(nn.Module):
     """h <- W h + U x over the inputs, from 0; then g = P Q h, and y = C g, g <- V g for each output step.
 
-    W and V start near rotations, so that every step reaches the context from the first update on.
+    W and V start near rotations, so that every step reaches the context from the first update on. The other
+    scales are rules of thumb that start the output small.
     """
 
     readout: tuple[str, ...] = ("C",)

@@ -9,17 +9,18 @@ import numpy as np
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Problem
-from seqtheory.core.two_time import HasTwoTimeKernel, TwoTimeTarget
+from seqtheory.core.two_time import TwoTimeTarget
+from seqtheory.families.encoder_decoder.architectures import LinearEncoderDecoder
 from seqtheory.families.encoder_decoder.numerics.matrix_norms import matrix_norm
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.ascent import Box, Score, UnitBall, ascend, lengths
+from seqtheory.numerics.ascent import Box, Peak, Region, Score, UnitBall, ascend, lengths
 from seqtheory.numerics.estimates import power_mean
 from seqtheory.numerics.tap_norms import unit_of
-from seqtheory.sequences.norms.runs import held_out
+from seqtheory.sequences.norms.kernel import FLOOR
+from seqtheory.sequences.norms.runs import held_out, rounding_floor
+from seqtheory.sequences.norms.worst_case import CLIMBS
 
-ROUNDING = 1e-9
-RUNS = 4096
-CLIMBS = 4
+RUNS = 4096  # a Gaussian error's RMS then has a standard error of at most 1.1%
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,12 @@ class TwoTimeNorm(Norm, ABC):
         assert isinstance(problem.target, TwoTimeTarget)
         R = problem.target.matrix
         size = problem.shared(self.name, lambda: matrix_norm(R, self.family))
-        if isinstance(model.architecture, HasTwoTimeKernel):
+        if isinstance(model.architecture, LinearEncoderDecoder):
             error = matrix_norm(R - model.architecture.two_time_kernel(model.weights, *R.shape), self.family)
-            return Measurement(error, floor=ROUNDING * size, details={"target_norm": size})
+            return Measurement(error, floor=FLOOR * size, details={"target_norm": size})
         error, se = self.sampled(problem.target, model)
-        return Measurement(
-            error, "sampled", ROUNDING * size, se=se, from_below=se is None, details={"target_norm": size}
-        )
+        floor = max(FLOOR * size, rounding_floor(size, error, model.epsilon))
+        return Measurement(error, "sampled", floor, se=se, from_below=se is None, details={"target_norm": size})
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class TwoTimeHinf(TwoTimeNorm):
 
     def sampled(self, target: TwoTimeTarget, model: Model) -> tuple[float, None]:
         directions = np.linalg.svd(_linearised(target, model), full_matrices=False).Vh
-        return _worst(lambda x: lengths(_errors(target, model, x[:, 0])), UnitBall(), directions), None
+        return _worst(target, model, lengths, UnitBall(), directions), None
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class TwoTimeL1(TwoTimeNorm):
 
     def sampled(self, target: TwoTimeTarget, model: Model) -> tuple[float, None]:
         directions = np.concatenate([_linearised(target, model), target.matrix[:, ::-1]])
-        return _worst(lambda x: np.abs(_errors(target, model, x[:, 0])).max(axis=1), Box(0.0, 1.0), directions), None
+        return _worst(target, model, lambda errors: np.abs(errors).max(axis=1), Box(0.0, 1.0), directions), None
 
 
 def _errors(target: TwoTimeTarget, model: Model, x: Array) -> Array:
@@ -93,13 +93,17 @@ def _linearised(target: TwoTimeTarget, model: Model) -> Array:
     return odd / unit_of(odd)
 
 
-def _worst(score: Score, region: Box | UnitBall, directions: Array) -> float:
+def _worst(target: TwoTimeTarget, model: Model, size: Score, region: Region, directions: Array) -> float:
     """Climb from the best of the given and some random directions. A whole input is one point of the region."""
+
+    def score(x: Array) -> Array:
+        return size(_errors(target, model, x[:, 0]))
+
     rng = held_out()
     noise = rng.standard_normal((RUNS // 4, directions.shape[1]))
     starts = region.farthest(np.concatenate([directions, -directions, noise])[:, None])
     values = score(starts)
     if not np.isfinite(values).all():
         return np.inf
-    best = np.argsort(-values)[:CLIMBS]
-    return float(ascend(score, region, starts[best], values[best], np.ones_like(starts[0]), RUNS // 2, rng).value)
+    best = [Peak(starts[index], values[index]) for index in np.argsort(-values)[:CLIMBS]]
+    return float(ascend(score, region, best, np.ones_like(starts[0]), RUNS // 2, rng, model.epsilon).value)

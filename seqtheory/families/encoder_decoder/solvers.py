@@ -5,20 +5,22 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
-from seqtheory.core.two_time import HasTwoTimeKernel, TwoTimeTarget
+from seqtheory.core.two_time import TwoTimeTarget
+from seqtheory.families.encoder_decoder.architectures import LinearEncoderDecoder
 from seqtheory.families.encoder_decoder.numerics.factored_fit import best_pair, factors, missed, shift_register
 from seqtheory.families.encoder_decoder.numerics.matrix_norms import ORDERS, matrix_norm, smoothed
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.tap_norms import unit_of
 
-ROUNDS = {"fast": 0, "standard": 60, "tight": 600}
-SHARPNESS = (4.0, 32.0, 256.0)
-MAX_FITTED_WIDTH = 128
+ROUNDS = {"fast": 0, "standard": 60, "tight": 600}  # a rule of thumb: trades time against the last per cent
+SHARPNESS = (4.0, 32.0, 256.0)  # orders of the norms that stand in for a maximum; the last is within 3% of it
+MAX_FITTED_WIDTH = 128  # a Gauss-Newton step grows with a high power of the width
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class RecurrentSVD(Solver):
     revision: ClassVar[int] = 2
 
     def declines(self, problem: Problem) -> str | None:
-        if not (isinstance(problem.target, TwoTimeTarget) and isinstance(problem.architecture, HasTwoTimeKernel)):
+        if not (isinstance(problem.target, TwoTimeTarget) and isinstance(problem.architecture, LinearEncoderDecoder)):
             return "needs a two-time target and a linear encoder-decoder"
         return None if problem.norm in ORDERS else f"needs one of the norms {', '.join(ORDERS)}"
 
@@ -78,7 +80,6 @@ def _padded(matrix: Array, rows: int, columns: int) -> Array:
 
 def _refitted(R: Array, A: Array, B: Array, P: Array, Q: Array, norm: str, rounds: int) -> tuple[Array, Array]:
     """Lower the l1 or spectral norm of R - A P Q B' by L-BFGS on ever sharper stand-ins. Never worse than P Q or 0."""
-    from scipy.optimize import minimize
 
     def split(vector: Array) -> tuple[Array, Array]:
         return vector[: P.size].reshape(P.shape), vector[P.size :].reshape(Q.shape)
@@ -88,15 +89,19 @@ def _refitted(R: Array, A: Array, B: Array, P: Array, Q: Array, norm: str, round
         return R - (A @ p) @ (q @ B.T)
 
     def objective(vector: Array, power: float) -> tuple[float, Array]:
-        (p, q), (value, slope) = split(vector), smoothed(residual(vector), norm, power, size / R.shape[1] / power)
-        return np.log(value), -np.append(A.T @ (slope @ (B @ q.T)), (A @ p).T @ slope @ B) / value
+        p, q = split(vector)
+        value, gradient = smoothed(residual(vector), norm, power, blur=size / R.shape[1] / power)
+        return np.log(value), -np.append(A.T @ (gradient @ (B @ q.T)), (A @ p).T @ gradient @ B) / value
 
     found = [np.append(P, Q)]
     size, values = matrix_norm(residual(found[0]), norm), np.linalg.svdvals(R)
-    if size > max(1e-12 * values[0], 1.001 * values[len(Q) :].max(initial=0.0) * (norm == "hinf")):
-        off_saddle = np.random.default_rng(0).normal(0, 1e-3 * size / np.sqrt(values[0] * R.size), len(found[0]))
-        found.append(found[0] + off_saddle)
+    optimum = values[len(Q) :].max(initial=0.0) if norm == "hinf" else 0.0  # E1
+    if size > max(1e-12 * values[0], 1.001 * optimum):  # Otherwise it is rounding, or within 0.1% of the best.
+        # A truncated SVD may be a saddle point: leave it by about a thousandth of the error.
+        noise = np.random.default_rng(0).normal(0, 1e-3 * size / np.sqrt(values[0] * R.size), len(found[0]))
+        found.append(found[0] + noise)
+        options = {"maxiter": 2 * rounds, "ftol": 1e-9}
         for power in SHARPNESS:
-            options = {"maxiter": 2 * rounds, "ftol": 1e-9}
-            found.append(minimize(objective, found[-1], (power,), "L-BFGS-B", jac=True, options=options).x)
+            result = scipy.optimize.minimize(objective, found[-1], (power,), "L-BFGS-B", jac=True, options=options)
+            found.append(result.x)
     return split(min([*found, np.zeros_like(found[0])], key=lambda vector: matrix_norm(residual(vector), norm)))

@@ -1,7 +1,7 @@
 """Two-time kernels: targets for encoder-decoders."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
@@ -78,6 +78,10 @@ class TwoTimeKernel(TwoTimeTarget):
     """A two-time kernel given as an array R, (output steps, input steps); column 0 weighs the last input."""
 
     R: RealArray
+
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        return {"target": TwoTimeKernel(np.tri(6))}
 
     def kernel(self) -> Array:
         return self.R

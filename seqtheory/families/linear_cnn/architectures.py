@@ -1,6 +1,6 @@
 """The dilated linear CNN."""
 
-from abc import abstractmethod
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from seqtheory.core.architecture import Architecture, Axis, Budget
-from seqtheory.core.capability import Capability
+from seqtheory.core.errors import InputError
 from seqtheory.core.target import MAX_LAGS, Horizon, KernelTarget, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.convolution import convolve
@@ -17,16 +17,9 @@ from seqtheory.numerics.tensor_train import Train, contract, depth_for
 if TYPE_CHECKING:
     import torch
 
-NEGLIGIBLE_TAIL = 1e-9
-DEPTH_FOR_HEAVY_TAILS = 16
-
-
-class HasTensorTrain(Capability):
-    """The models' kernels are exactly the tensor trains of `depth` cores and bond rank at most `width`."""
-
-    @abstractmethod
-    def from_train(self, budget: Budget, train: Train) -> Arrays:
-        """The weights of the model whose kernel is `train`."""
+NEGLIGIBLE_TAIL = 1e-9  # the floor of the kernel norms
+DEPTH_FOR_HEAVY_TAILS = 16  # no depth would do; this one is still fitted in seconds
+MAX_WINDOW_ENTRIES = 2**26  # window x outputs x inputs: twice the largest table, as a window is a power of two
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ class LinearCNN(Architecture):
     }
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
-        from seqtheory.families.linear_cnn.modules import LinearCNNModule
+        from seqtheory.families.linear_cnn.modules import LinearCNNModule  # imports torch
 
         return LinearCNNModule(budget["width"], budget["depth"], signature.inputs, signature.outputs)
 
@@ -53,8 +46,16 @@ class LinearCNN(Architecture):
         if axis == "depth" and isinstance(target, KernelTarget):
             allowed = NEGLIGIBLE_TAIL * target.tail(0, 2)[0]
             depths = range(1, self.axes["depth"].limit + 1)
-            return (next((k for k in depths if target.tail(2**k, 2)[1] <= allowed), DEPTH_FOR_HEAVY_TAILS),)
+            depth = next((k for k in depths if target.tail(2**k, 2)[1] <= allowed), DEPTH_FOR_HEAVY_TAILS)
+            return (min(depth, _deepest(target.signature)),)
         return super().ladder(axis, target, horizon)
+
+    def check(self, budget: Budget, signature: Signature) -> None:
+        if budget["depth"] > _deepest(signature):
+            raise InputError(
+                f"budget.depth={budget['depth']}: 2^depth x outputs x inputs is past the limit of "
+                f"{MAX_WINDOW_ENTRIES:,}. Give a depth of at most {_deepest(signature)}."
+            )
 
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         hidden = [weights[f"layers.{k}"].shape[2] for k in range(1, len(weights))]
@@ -67,6 +68,7 @@ class LinearCNN(Architecture):
         return contract([weights[f"layers.{k}"].transpose(1, 0, 2) for k in range(budget["depth"])], lags)
 
     def from_train(self, budget: Budget, train: Train) -> Arrays:
+        """The weights of the model whose kernel is `train`."""
         sizes = [train[0].shape[2], *[budget["width"]] * (len(train) - 1), train[-1].shape[0]]
         weights = {f"layers.{k}": np.zeros((2, sizes[k + 1], sizes[k])) for k in range(len(train))}
         for layer, core in zip(weights.values(), train, strict=True):
@@ -75,3 +77,7 @@ class LinearCNN(Architecture):
 
     def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
         return convolve(self.kernel(budget, weights, min(x.shape[1], self.window(budget))), x)
+
+
+def _deepest(signature: Signature) -> int:
+    return int(math.log2(MAX_WINDOW_ENTRIES / math.prod(signature.channels)))

@@ -9,15 +9,16 @@ import numpy as np
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.target import KernelTarget
-from seqtheory.families.linear_cnn.architectures import HasTensorTrain
+from seqtheory.families.linear_cnn.architectures import LinearCNN
 from seqtheory.families.linear_cnn.bounds.unfoldings import Window
 from seqtheory.families.linear_cnn.numerics.train_fit import Fit, Search, TrainFit
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tensor_train import Train, depth_for
 
+# Rules of thumb: the limits on work keep a fit to about a second, or to several at effort=tight.
 SEARCHES = {"fast": Search(1, 0, 0), "standard": Search(1, 60, 2e7), "tight": Search(6, 300, 1e8)}
-PEAK_LAGS = 2**15
-"""Over all lags, a fit in hinf looks at most this far past the window."""
+PEAK_LAGS = 2**15  # over all lags, a fit in hinf reads the tail no further: each sweep transforms it all
+PEAK_ENTRIES = 2**23  # likewise with many channels: the oversampled transform then fills 512 MB
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,14 @@ class TrainDecomposition(Solver):
     priority: ClassVar[int] = 30
 
     def declines(self, problem: Problem) -> str | None:
-        if not isinstance(problem.architecture, HasTensorTrain):
+        if not isinstance(problem.architecture, LinearCNN):
             return "builds only linear CNNs"
         if not isinstance(problem.target, KernelTarget):
             return "needs a target with a kernel"
         return None if problem.norm in ("l1", "l2", "hinf") else "minimises l1, l2 or hinf only"
 
     def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
-        assert isinstance(problem.architecture, HasTensorTrain)
+        assert isinstance(problem.architecture, LinearCNN)
         ladders: dict[int, _Widths] = {}
         for job in jobs:
             depth = job.budget["depth"]
@@ -87,6 +88,7 @@ def _with_tail(window: Window) -> Array:
     """The window's taps and those that follow: to the horizon, or until a hundredth of the tail is left."""
     lags = len(window.taps)
     if window.horizon == "all":
-        while lags < PEAK_LAGS and window.target.tail(lags, 1)[1] > window.tails[1].high / 100:
+        longest = min(PEAK_LAGS, PEAK_ENTRIES // window.taps[0].size)
+        while lags < longest and window.target.tail(lags, 1)[1] > window.tails[1].high / 100:
             lags *= 2
     return window.target.taps(lags if window.horizon == "all" else window.horizon) / window.unit

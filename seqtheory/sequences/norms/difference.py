@@ -12,21 +12,19 @@ from seqtheory.core.expansion import Expansion, HasExpansion
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import MAX_LAGS, KernelTarget
-from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.arrays import Array, epsilon_of
 from seqtheory.numerics.systems.modes import DEAD, Modes
 from seqtheory.numerics.systems.state_space import System
 from seqtheory.numerics.systems.system_tail import LinearSystem
 from seqtheory.numerics.tap_norms import EPSILON, Interval, tap_norm
 from seqtheory.sequences.numerics import extended
 
-TOLERANCE = 1e-9
-"""The share of the error that the tail may leave uncertain before more taps are taken."""
-
-FIRST_TAPS = 256
-MAX_ENTRIES = 2**20
+TOLERANCE = 1e-9  # of the error, left uncertain by the tail: well inside what counts as exact
+FIRST_TAPS = 256  # so few cost next to nothing, and fast modes have died by then
+MAX_ENTRIES = 2**20  # lags x outputs x inputs; keeps a measurement under about a second
+MAX_ENDING_ENTRIES = 2**25  # for a target that ends: the largest table
 NOTHING = Interval(0.0, 0.0)
-
-_NUDGES = 1 + 4 * EPSILON * np.cos(np.arange(1021.0) ** 2)
+_NOISE = np.cos(np.arange(1021.0) ** 2)  # fixed and irregular; a prime period falls in step with no matrix's rows
 
 
 class Tail(NamedTuple):
@@ -98,12 +96,12 @@ class Difference:
         for lags in self._lengths():
             head, system = self._head(lags)
             wanted = TOLERANCE * tap_norm(head.taps, 2 if self.spectral else self.p)
-            wanted += (1e-14 if self.precise else 1e-12) * self.size()
-            for tail, lasting in self._tails(head, system):
-                doubt = self._doubt(head.taps, tail)
-                if best is None or doubt < least:
-                    best, least = head._replace(tail=tail), doubt
-                if not wanted + 10 * lasting < doubt < math.inf:
+            wanted += (1e-14 if self.precise else 1e-12) * self.size()  # well under the floor
+            for tail, irreducible in self._tails(head, system):
+                width = self._enclosure_width(head.taps, tail)
+                if best is None or width < least:
+                    best, least = head._replace(tail=tail), width
+                if not wanted + 10 * irreducible < width < math.inf:  # More taps could not gain a digit.
                     return best
         assert best
         return best
@@ -115,9 +113,9 @@ class Difference:
             lags *= 4 if lags * channels < MAX_ENTRIES // 2 else 2
             yield lags
         # A target that ends is followed further, to its end.
-        while (
-            lags * channels < 32 * MAX_ENTRIES and self._target_tail(lags).high > self._target_tail(MAX_LAGS).high == 0
-        ):
+        while lags * channels < MAX_ENDING_ENTRIES and self._target_tail(lags).high:
+            if self._target_tail(MAX_LAGS).high:
+                return
             lags *= 2
             yield lags
 
@@ -136,7 +134,8 @@ class Difference:
         architecture, budget, weights = self.model.architecture, self.model.budget, self.model.weights
         kernel_of = cast(HasKernel, architecture).kernel
         kernel = kernel_of(budget, weights, lags)
-        noise = tap_norm(kernel_of(budget, {name: _nudged(w) for name, w in weights.items()}, lags) - kernel, self.p)
+        perturbed = {name: _perturbed(array, epsilon_of(kernel)) for name, array in weights.items()}
+        noise = tap_norm(kernel_of(budget, perturbed, lags) - kernel, self.p)
         system = None
         if (self.precise or self.problem.horizon == "all") and isinstance(architecture, HasStateSpace):
             system = LinearSystem(*System(*architecture.state_space(budget, weights)).trimmed())
@@ -148,23 +147,26 @@ class Difference:
         return Split(self._target_taps(lags) - kernel, noise), system
 
     def _tails(self, head: Split, system: LinearSystem | None) -> Iterator[tuple[Tail, float]]:
-        """Descriptions of the tail, cheapest first, each with the doubt left after all affordable taps."""
+        """Descriptions of the tail, cheapest first, each with the enclosure's width after all affordable taps."""
         lags = len(head.taps)
-        ours, theirs = self._target_tail(lags), system.norm(self.p) if system else NOTHING
-        yield Tail(_apart(ours, theirs)), 0.0
+        of_target = self._target_tail(lags)
+        of_model = system.norm(self.p) if system else NOTHING
+        yield Tail(_apart(of_target, of_model)), 0.0
         modes, slack, roundings = Modes(np.zeros(0), head.taps[:0]), 0.0, np.zeros(0)
-        if system and theirs.high:
+        if system and of_model.high:
             modes, leftover, drift = system.slow_modes(lags)
-            slack, roundings = system._replace(U=leftover).norm(self.p).high, drift * modes.sizes(self.p)
-        rounding, lasting = float(roundings.sum()), float(roundings @ np.exp(-MAX_ENTRIES * modes.rates.real))
+            slack = system._replace(U=leftover).norm(self.p).high
+            roundings = drift * modes.sizes(self.p)
+        rounding = float(roundings.sum())
+        irreducible = float(roundings @ np.exp(-MAX_ENTRIES * modes.rates.real))
         stop = math.inf if self.spectral else math.ceil(DEAD / modes.rates.real.min(initial=DEAD))
         if expansion := self._expansion(lags, stop):
             slack += expansion.remainder(self.p)
-            lasting += (self._expansion(MAX_ENTRIES, stop) or expansion).remainder(self.p)
+            irreducible += (self._expansion(MAX_ENTRIES, stop) or expansion).remainder(self.p)
             tail = Tail(self._beyond(lags, modes, stop), expansion.modes.plus(modes.negated()), stop, slack, rounding)
         else:
-            tail = Tail(NOTHING, modes.negated(), math.inf, slack + ours.high, rounding)
-        yield tail, lasting + self._unreached(tail, MAX_ENTRIES)
+            tail = Tail(NOTHING, modes.negated(), math.inf, slack + of_target.high, rounding)
+        yield tail, irreducible + self._unreached(tail, MAX_ENTRIES)
 
     def _unreached(self, tail: Tail, lag: int) -> float:
         return tail.modes.after(lag).unreached() if tail.modes and self.p == 1 and not self.spectral else 0.0
@@ -178,7 +180,7 @@ class Difference:
             return NOTHING
         return self._target_tail(lags + int(stop)).widened(float(modes.after(stop).sizes(self.p).sum()))
 
-    def _doubt(self, taps: Array, tail: Tail) -> float:
+    def _enclosure_width(self, taps: Array, tail: Tail) -> float:
         """About how wide the enclosure will be."""
         if self.spectral:
             return 2 * (tail.beyond.high + tail.slack) + tail.rounding
@@ -192,8 +194,9 @@ def _apart(first: Interval, second: Interval) -> Interval:
     return Interval(max(first.low - second.high, second.low - first.high, 0.0), first.high + second.high)
 
 
-def _nudged(weights: Array) -> Array:
+def _perturbed(weights: Array, epsilon: float) -> Array:
+    """Each weight moved by up to four roundings."""
     if weights.dtype.kind not in "fc":
         return weights
-    nudges = _NUDGES[: weights.size] if weights.size <= len(_NUDGES) else np.resize(_NUDGES, weights.size)
-    return weights * nudges.reshape(weights.shape)
+    noise = _NOISE[: weights.size] if weights.size <= len(_NOISE) else np.resize(_NOISE, weights.size)
+    return weights * (1 + 4 * epsilon * noise.reshape(weights.shape))

@@ -16,16 +16,11 @@ from seqtheory.numerics.tap_norms import Interval, tap_norm
 from seqtheory.sequences.norms.difference import Difference, Split, window_of
 from seqtheory.sequences.numerics.peak_gain import peak_gain
 
-FLOOR = 1e-9
-"""Errors below this share of the target's norm are not judged in float64."""
-
-PRECISE_FLOOR = 1e-13
-"""The same with a precise model kernel. What is left is the rounding of the target."""
-
-NEAR_FLOOR = 1e6
-EXACT = 1e-6
-SAFETY = 10
-"""The floor is this many times the estimated rounding."""
+FLOOR = 1e-9  # of the target's norm: float64 was seen to misjudge smaller errors, where residues cancel
+PRECISE_FLOOR = 1e-13  # the same with a precise model kernel, which leaves the rounding of the target
+EXACT = 1e-6  # an enclosure this narrow counts as exact: the tolerance of `verify`
+NEAR_FLOOR = 1e6  # 1 / EXACT: within this many floors, rounding may exceed that tolerance
+SAFETY = 10  # the rounding is estimated from one perturbation, and so only in its order of magnitude
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,8 @@ class KernelNorm(Norm, ABC):
         """The norm of the error; it need not be tighter than `rounding`."""
         head, tail = tap_norm(split.taps, self.p), split.tail
         near = tail.modes.norm(self.p, tail.stop) if tail.modes is not None else Interval(0.0, 0.0)
-        return near.joined(tail.beyond, self.p).widened(tail.slack).joined((head, head), self.p)
+        whole_tail = near.joined(tail.beyond, self.p).widened(tail.slack)
+        return whole_tail.joined((head, head), self.p)
 
     def _measure(self, problem: Problem, model: Model, precise: bool) -> Measurement:
         if problem.horizon == "all" and not (window_of(model) or isinstance(model.architecture, HasStateSpace)):
@@ -97,6 +93,7 @@ class KernelHinf(KernelNorm):
 
     def enclose(self, split: Split, rounding: float) -> Interval:
         unknown = split.tail.slack + split.tail.beyond.high
+        # The peak need not be resolved much more finely than what is unknown.
         low, high = peak_gain(split.taps, split.tail.modes, rounding + unknown / 100).widened(unknown)
         mean_gain = tap_norm(split.taps, 2) / math.sqrt(min(split.taps.shape[1:]))
         return Interval(low, high).met(Interval(mean_gain, math.inf))

@@ -1,31 +1,35 @@
 """Test runs of a filter: fresh inputs that no solver sees, and how long a run is."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import MAX_LAGS, Filter, KernelTarget
-from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.arrays import Array, epsilon_of
 from seqtheory.numerics.ascent import lengths
 from seqtheory.numerics.tap_norms import tap_norm
 from seqtheory.sequences.norms.difference import window_of
 from seqtheory.sequences.reach import LONGEST_RUN, SHORTEST_RUN, reach
 
-TEST_ENTROPY = 0x7E57_DA7A_5EC7_4E02_9B1D_C3A5_F086_21D7
-"""Wider than any seed that a solver is given, so that no solver's stream is the test stream."""
-
-MAX_RUN = 2**16
-BATCH_STEPS = 2**15
-TAIL_TOLERANCE = 1e-3
+TEST_ENTROPY = 0x7E57_DA7A_5EC7_4E02_9B1D_C3A5_F086_21D7  # wider than any seed, so no solver has the test stream
+MAX_RUN = 2**16  # FEWEST_RUNS of this length are 8 million steps of the model
+MAX_RUN_ENTRIES = 2**20  # steps x (inputs + outputs): FEWEST_RUNS such runs and their repeats fill 2 GB
+FEWEST_RUNS = 128  # enough for a standard error to be good to about a tenth
+BATCH_STEPS = 2**15  # steps in one call of the model: more would save little overhead, and cost memory
+TAIL_TOLERANCE = 1e-3  # a tenth of the sampled norms' default precision
+REMEMBERED = 0.05  # of the error; an independent part of that size moves the RMS by 0.1%
+ROUNDING = 1e-12  # of the output: some thousands of float64 roundings, for FFTs and long recurrences
+COARSE_ROUNDINGS = 32  # in a lower precision, the few that are typical: thousands would hide real errors
 
 
 class Runs(NamedTuple):
     """A batch of runs from rest, and the same batch again with only the last `last + 1` inputs of each, moved up.
 
     Step `last[i]` of a short run thus ends on the same inputs as the last step of run i, with a shorter past.
+    `epsilon` is that of the type in which the target gave its outputs.
     """
 
     x: Array
@@ -33,6 +37,7 @@ class Runs(NamedTuple):
     short_x: Array
     short_y: Array
     last: Array
+    epsilon: float
 
 
 def held_out(*key: int) -> np.random.Generator:
@@ -46,9 +51,14 @@ def not_runnable(problem: Problem) -> str | None:
         return "needs a filter that can be run on fresh inputs"
     if problem.horizon == "all":
         return None if isinstance(problem.target, KernelTarget) else "needs a finite horizon"
-    if not isinstance(problem.horizon, int) or problem.horizon > MAX_RUN:
-        return f"needs a horizon of at most {MAX_RUN:,} lags"
-    return None
+    longest = min(MAX_RUN, MAX_RUN_ENTRIES // sum(problem.target.signature.channels))
+    fits = isinstance(problem.horizon, int) and problem.horizon <= longest
+    return None if fits else f"needs a horizon of at most {longest:,} lags"
+
+
+def rounding_floor(size: float, error: float, epsilon: float) -> float:
+    """How far rounding at `epsilon` may move an `error` that was measured on a target's outputs of this `size`."""
+    return max(ROUNDING * size, COARSE_ROUNDINGS * epsilon * (size + error))
 
 
 def runs(problem: Problem, length: int, index: int) -> Runs:
@@ -59,23 +69,18 @@ def runs(problem: Problem, length: int, index: int) -> Runs:
         assert isinstance(target, Filter)
         batch = max(4, BATCH_STEPS // length)
         x, y = target.sample(rng, batch, length)
-        last = length // 2 + ((np.arange(batch) + rng.random()) / batch * (length - length // 2)).astype(int)
+        shares = (np.arange(batch) + rng.random()) / batch
+        last = length // 2 + (shares * (length - length // 2)).astype(int)
         short_x = x[np.arange(batch)[:, None], (np.arange(length) - last[:, None] - 1) % length]
         short_y = target.respond(short_x)
         if problem.horizon == "all":
-            older = _older_inputs(problem, length, rng, y.shape)
+            # The inputs before a run add independent Gaussian noise to a linear target's output, of the tail's size.
+            size = problem.shared(("tail", length), lambda: _tail(cast(KernelTarget, target), length))
+            older = size / np.sqrt(y.shape[-1]) * rng.standard_normal(y.shape)
             y, short_y = y + older, short_y + older[:, -1:]
-        return Runs(x, y, short_x, short_y, last)
+        return Runs(x, np.asarray(y, float), short_x, np.asarray(short_y, float), last, epsilon_of(y))
 
     return problem.shared(("test runs", length, index), draw)
-
-
-def _older_inputs(problem: Problem, length: int, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """What the inputs before a run add to a linear target's output: independent Gaussian noise, of the tail's size."""
-    target = problem.target
-    assert isinstance(target, KernelTarget)
-    size = problem.shared(("tail", length), lambda: _tail(target, length))
-    return size / np.sqrt(shape[-1]) * rng.standard_normal(shape)
 
 
 def _tail(target: KernelTarget, start: int) -> float:
@@ -85,7 +90,8 @@ def _tail(target: KernelTarget, start: int) -> float:
         under, over = (math.hypot(summed, rest) for rest in target.tail(stop, 2))
         if over <= (1 + TAIL_TOLERANCE) * under or stop * math.prod(target.signature.channels) >= MAX_LAGS:
             return over
-        summed, stop = math.hypot(summed, tap_norm(target.at(np.arange(stop, 2 * stop)), 2)), 2 * stop
+        summed = math.hypot(summed, tap_norm(target.at(np.arange(stop, 2 * stop)), 2))
+        stop *= 2
 
 
 def run_length(problem: Problem, model: Model) -> int:
@@ -108,7 +114,7 @@ def run_length(problem: Problem, model: Model) -> int:
 
 
 def _remembers(model: Model, batch: Runs) -> bool:
-    """Whether the older half of a run moves the model's last output by more than 5% of its error."""
-    x, y = batch.x[:16], batch.y[:16, -1]
+    """Whether the older half of a run moves the model's last output by more than REMEMBERED of its error."""
+    x, y = batch.x[:16], batch.y[:16, -1]  # A few runs show the order of magnitude.
     whole, recent = model.predict(x)[:, -1], model.predict(x[:, x.shape[1] // 2 :])[:, -1]
-    return bool(lengths((whole - recent).ravel()) > 0.05 * lengths((whole - y).ravel()))
+    return bool(lengths((whole - recent).ravel()) > REMEMBERED * lengths((whole - y).ravel()))

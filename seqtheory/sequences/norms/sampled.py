@@ -4,6 +4,7 @@ On the horizon T, target and model start from rest, read T inputs, and are compa
 depends on lags 0..T-1 and on no later input, whether or not the model is causal.
 """
 
+import math
 from abc import ABC
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,47 +21,42 @@ from seqtheory.core.target import KernelTarget
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
 from seqtheory.numerics.estimates import Estimate, power_mean
-from seqtheory.sequences.norms.runs import Runs, not_runnable, run_length, runs
+from seqtheory.sequences.norms.runs import FEWEST_RUNS, Runs, not_runnable, rounding_floor, run_length, runs
 
-FEWEST_RUNS = 128
-ROUNDING = 1e-12
-ROUGH = 0.1
-"""A mean of error^p that is less certain than this rests on a few large errors, and so does its standard error."""
-
-ROUGH_STEPS = 8
+ROUGH = 0.1  # a mean of error^p less certain than this rests on a few large errors, and so does its standard error
+ROUGH_STEPS = 8  # times `steps`: cuts that uncertainty to about a third
 
 
 @dataclass(frozen=True)
 class SampledMean(Norm, ABC):
-    """Draws runs until the standard error is below `precision` times the error, or `steps` inputs are used.
+    """(E |error|^p)^(1/p), where p is 2 unless it is a parameter.
 
-    An estimate that is still rough by then may use eight times as many.
+    Draws runs until the standard error is below `precision` times the error, or `steps` inputs are used. An estimate
+    that is still rough by then may use ROUGH_STEPS times as many.
     """
 
     priority: ClassVar[int] = 10
     precision: Fraction = 0.01
-    steps: Count = 2**18
+    steps: Count = 2**18  # 1,024 runs of the default length
 
     def declines(self, problem: Problem) -> str | None:
         return not_runnable(problem)
 
-    def _measure(self, problem: Problem, model: Model, p: float) -> Measurement:
-        length = run_length(problem, model)
+    def measure(self, problem: Problem, model: Model) -> Measurement:
+        length, p = run_length(problem, model), self.parameters().get("p", 2)
         batches: list[Runs] = []
         errors: list[tuple[Array, Array | None]] = []
         while True:
-            batches.append(batch := runs(problem, length, len(batches)))
+            batch = runs(problem, length, len(batches))
+            batches.append(batch)
             short = batch.short_y - model.predict(batch.short_x) if model.architecture.is_causal else None
             errors.append(_sizes(batch, batch.y - model.predict(batch.x), short))
             count = len(batches) * len(batch.x)
             if count >= FEWEST_RUNS:
-                error = _estimate(errors, p)
-                is_rough = p * error.se > ROUGH * error.value
-                allowed = self.steps * (ROUGH_STEPS if is_rough else 1)
-                if not error.se > self.precision * error.value or count * length >= allowed:
-                    break
-        rms, details = describe(batches)
-        return Measurement(error.value, "sampled", ROUNDING * rms, se=error.se, details=details)
+                error, se = _estimate(errors, p)
+                allowed = self.steps * (ROUGH_STEPS if p * se > ROUGH * error else 1)
+                if not se > self.precision * error or count * length >= allowed:
+                    return measured_on(batches, model, error, se)
 
 
 def _sizes(batch: Runs, whole: Array, short: Array | None) -> tuple[Array, Array | None]:
@@ -74,12 +70,18 @@ def _estimate(parts: Sequence[tuple[Array, Array | None]], p: float) -> Estimate
     return power_mean(np.concatenate(sizes), p, None if paired[0] is None else np.concatenate(paired))
 
 
-def describe(batches: Sequence[Runs]) -> tuple[float, Details]:
-    """The target's RMS on these runs, and the columns that make an error relative."""
+def measured_on(batches: Sequence[Runs], model: Model, error: float, se: float | None = None) -> Measurement:
+    """The error, with its floor and the target's size on these runs. Without `se` it is a value from below."""
     length = batches[0].y.shape[1]
+
+    def rms_about(level: Array | float) -> float:
+        return _estimate([_sizes(batch, batch.y - level, batch.short_y - level) for batch in batches], 2).value
+
     mean = np.mean([batch.y[:, length // 2 :].mean(axis=(0, 1)) for batch in batches], axis=0)
-    rms, std = (_estimate([_sizes(b, b.y - level, b.short_y - level) for b in batches], 2).value for level in (0, mean))
-    return rms, {"target_rms": rms, "target_std": std, "run_length": length}
+    rms = rms_about(0.0)
+    floor = rounding_floor(rms, error, max(model.epsilon, batches[0].epsilon))
+    details: Details = {"target_rms": rms, "target_std": rms_about(mean), "run_length": length}
+    return Measurement(error, "sampled", floor, se=se, from_below=se is None, details=details)
 
 
 @dataclass(frozen=True)
@@ -88,24 +90,18 @@ class SampledL2(SampledMean):
 
     family: ClassVar[str] = "l2"
 
-    def measure(self, problem: Problem, model: Model) -> Measurement:
-        return self._measure(problem, model, 2)
-
 
 @dataclass(frozen=True)
 class SampledLp(SampledMean):
     """(E |error|^p)^(1/p) under the target's input law, with a standard error."""
 
     family: ClassVar[str] = "lp"
-    p: Annotated[float, pydantic.Field(ge=1, le=16)] = 4.0
+    p: Annotated[float, pydantic.Field(ge=1, le=16)] = 4.0  # higher moments rest on too few samples
 
     def declines(self, problem: Problem) -> str | None:
         if problem.horizon == "all" and problem.target.signature.outputs > 1:
             return "needs a finite horizon where there are several outputs"
         return super().declines(problem)
-
-    def measure(self, problem: Problem, model: Model) -> Measurement:
-        return self._measure(problem, model, self.p)
 
 
 @dataclass(frozen=True)
@@ -124,9 +120,6 @@ class SampledSup(Norm):
     def measure(self, problem: Problem, model: Model) -> Measurement:
         length = run_length(problem, model)
         size = len(runs(problem, length, 0).x)
-        batches = [runs(problem, length, index) for index in range(-(-self.runs // size))]
+        batches = [runs(problem, length, index) for index in range(math.ceil(self.runs / size))]
         errors = np.concatenate([lengths(batch.y[:, -1] - model.predict(batch.x)[:, -1]) for batch in batches])
-        rms, details = describe(batches)
-        return Measurement(
-            float(errors[: self.runs].max()), "sampled", ROUNDING * rms, from_below=True, details=details
-        )
+        return measured_on(batches, model, float(errors[: self.runs].max()))

@@ -15,13 +15,11 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.modes import Modes
 from seqtheory.numerics.tap_norms import EPSILON, Interval, spectral_norms, unit_of
 
-_TOLERANCE = 1e-9
-_TERMS = 16
-_BATCH = 2**11
-_MAX_WORK = 2**18
-"""After about this many cells, beyond a few for each lag, the enclosure is returned as it stands."""
-
-_ELLIPSE = 8.0
+_TOLERANCE = 1e-9  # the floor of the kernel norms
+_TERMS = 16  # on the first cells, the Taylor remainder is then at most (pi/4)^16 / 16! = 1e-15
+_BATCH = 2**11  # scalar cells bounded at a time: trades memory against NumPy's overhead
+_MAX_WORK = 2**18  # cells, beyond a few for each lag; the enclosure is then returned as it stands
+_ELLIPSE = 8.0  # interpolation then errs by about 8^-15 = 3e-14; a larger one would meet more poles
 
 _NODES, _FINE = chebyshev.chebpts2(_TERMS), chebyshev.chebpts1(2 * _TERMS - 1)
 _AT_NODES = polynomial.polyvander(_NODES, _TERMS - 1)
@@ -69,7 +67,8 @@ def _without_tail(taps: Array) -> tuple[Array, float]:
     """The taps up to where the rest is negligible beside the largest, which the peak is not below, and its l1 norm."""
     sizes = spectral_norms(taps)
     kept = int(np.count_nonzero(np.cumsum(sizes[::-1]) > _TOLERANCE / 1000 * sizes.max()))
-    return (taps[:kept], float(sizes[kept:].sum())) if 0 < kept < 0.9 * len(taps) else (taps, 0.0)
+    saves_work = 0 < kept < 0.9 * len(taps)
+    return (taps[:kept], float(sizes[kept:].sum())) if saves_work else (taps, 0.0)
 
 
 def _search(taps: Array, modes: Modes, slack: float) -> Interval:
@@ -83,8 +82,9 @@ def _search(taps: Array, modes: Modes, slack: float) -> Interval:
             continue
         values, remainders = _modal_part(modes, cells, (len(taps) + 1) / 2)
         middles, ceilings = _gains(values + _times(_AT_NODES, cells.taylor))
-        low, ceilings = max(low, (middles - remainders).max()), ceilings + remainders
-        work += len(ceilings) * _BATCH // batch + 100
+        low = max(low, (middles - remainders).max())
+        ceilings = ceilings + remainders
+        work += len(ceilings) * _BATCH // batch + 100  # A call's overhead counts as 100 cells.
         unsettled = (ceilings > low * (1 + _TOLERANCE) + slack) & (work < _MAX_WORK)
         high = max(high, low, ceilings.max(initial=0.0, where=~unsettled))
         if unsettled.any():
@@ -100,25 +100,24 @@ def _first_cells(taps: Array, modes: Modes) -> tuple[_Cells, float, float]:
     """
     size = max(1 << (2 * len(taps) - 1).bit_length(), 64)
     radius, middle = math.pi / size, (len(taps) - 1) / 2
-    steps, reach = ((np.arange(len(taps)) - middle) * radius)[:, None, None], middle * radius
+    steps = ((np.arange(len(taps)) - middle) * radius)[:, None, None]
+    reach = middle * radius
     taylor = [np.fft.rfft(taps, size, axis=0)]
-    alive, gains, spill = np.arange(size // 2 + 1), spectral_norms(taylor[0]), _modal_ceilings(modes, size)
+    gains, modal = spectral_norms(taylor[0]), _modal_ceilings(modes, size)
     at_zero = spectral_norms(taylor[0][:1] + modes.response(np.zeros(1)))[0]
-    low, peak = max(at_zero, (gains - spill).max()), gains.max() / math.cos(reach)
-    ceilings = gains + spill
+    low = max(at_zero, (gains - modal).max())
+    peak = gains.max() / math.cos(reach)
+    alive, ceilings = np.arange(len(gains)), gains + modal
     for order in range(1, _TERMS):
         keep = ceilings + peak * reach**order / math.factorial(order) >= low * (1 - 1e-12)
-        if order == _TERMS - 1 or 2 * np.count_nonzero(keep) < len(keep):
+        if order == _TERMS - 1 or 2 * np.count_nonzero(keep) < len(keep):  # Copy only to halve the cells.
             alive, ceilings, taylor = alive[keep], ceilings[keep], [term[keep] for term in taylor]
         taps = taps * steps / order
         taylor.append((-1j) ** order * np.fft.rfft(taps, size, axis=0)[alive])
         ceilings += spectral_norms(taylor[-1])
     centred = np.exp(1j * radius * ((len(taps) - 1) * alive % (2 * size)))[:, None, None]
-    return (
-        _Cells(2 * radius * alive, radius, np.stack(taylor) * centred),
-        low,
-        peak * reach**_TERMS / math.factorial(_TERMS),
-    )
+    truncation = peak * reach**_TERMS / math.factorial(_TERMS)
+    return _Cells(2 * radius * alive, radius, np.stack(taylor) * centred), low, truncation
 
 
 def _modal_ceilings(modes: Modes, size: int) -> Array:
@@ -138,7 +137,7 @@ def _modal_part(modes: Modes, cells: _Cells, delay: float) -> tuple[Array | floa
     """The delayed modes' response at each cell's Chebyshev nodes, and a bound on the error of interpolating it.
 
     A function bounded by M on the Bernstein ellipse of size r has error at most 4 M r^-degree / (r - 1). A pole too
-    near for that contributes its whole size on the cell, times 1 + the Lebesgue constant.
+    near for that contributes its whole size on the cell, times 1 + the Lebesgue constant, which is under 4.
     """
     if not len(modes.rates):
         return 0.0, 0.0

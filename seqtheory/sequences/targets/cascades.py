@@ -1,5 +1,6 @@
 """A linear filter in series with a pointwise nonlinearity."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
@@ -37,8 +38,9 @@ class Cascade(Filter):
         return self.linear.signature
 
     def horizon(self, requested: Horizon, norm: str) -> Horizon:
-        lags = self.linear.horizon(requested and super().horizon(requested, norm), "l2")
-        return reach(self.linear) if lags == "all" else lags
+        if requested is None and math.isfinite(self.linear.tail(0, 2)[1]):
+            requested = reach(self.linear)
+        return self.linear.horizon(requested and super().horizon(requested, norm), "l2")
 
     def volterra_order(self) -> int | None:
         return POWERS.get(self.nonlinearity) if self.signature == Signature(1, 1) else None

@@ -13,8 +13,11 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.laws import InputLaw, Uniform
 from seqtheory.core.target import Filter, Horizon, Signature
 from seqtheory.numerics.arrays import Array
+from seqtheory.sequences.reach import SHORTEST_RUN, reach
+from seqtheory.sequences.targets.kernels import Exponential
 
-LONGEST_SUBSTEP = 0.125
+LONGEST_SUBSTEP = 0.125  # RK4 is then stable at rates up to 22; the most damped oscillator has 10
+MAX_UPDATES = 2**17  # sites x substeps for one input: about a millisecond, and a norm reads 2^19 inputs
 Step = Annotated[float, pydantic.Field(gt=0, le=100)]
 
 
@@ -22,13 +25,15 @@ Step = Annotated[float, pydantic.Field(gt=0, le=100)]
 class HiddenSystem(Filter):
     """One input drives a state that starts at rest, and one output is read from it."""
 
+    signature = Signature(1, 1)
+
     @abstractmethod
     def simulate(self, x: Array) -> Array:
         """The output for inputs of shape (batch, time)."""
 
-    @property
-    def signature(self) -> Signature:
-        return Signature(1, 1)
+    @abstractmethod
+    def memory(self) -> int:
+        """The default horizon: lags enough for the state to forget its start."""
 
     def respond(self, x: Array) -> Array:
         y = self.simulate(np.array(x[..., 0], float))
@@ -37,8 +42,8 @@ class HiddenSystem(Filter):
         return y[..., None]
 
     def horizon(self, requested: Horizon, norm: str) -> Horizon:
-        lags = super().horizon(requested, norm)
-        self.sample(np.random.default_rng(0), 4, 256)
+        lags = super().horizon(requested or self.memory(), norm)
+        self.sample(np.random.default_rng(0), 4, SHORTEST_RUN)  # An overflow is refused here, before any work.
         return lags
 
 
@@ -51,17 +56,17 @@ class NARMA(HiddenSystem):
     below the unstable level of the mean dynamics, so the output always comes back.
     """
 
-    order: Annotated[int, pydantic.Field(ge=1, le=4096)] = 10
+    order: Annotated[int, pydantic.Field(ge=1, le=4096)] = 10  # 16 times this is the longest test run
     ceiling: Positive = 1.0
     law: InputLaw = Uniform(0.0, 0.5)
 
     def simulate(self, x: Array) -> Array:
-        from seqtheory.sequences.numerics.driven import narma
+        from seqtheory.sequences.numerics.driven import narma  # imports numba
 
         return narma(x, self.order, self.ceiling)
 
-    def horizon(self, requested: Horizon, norm: str) -> Horizon:
-        return super().horizon(requested or max(256, 16 * self.order), norm)
+    def memory(self) -> int:
+        return max(SHORTEST_RUN, 16 * self.order)
 
 
 @dataclass(frozen=True)
@@ -74,9 +79,13 @@ class ForcedOscillator(HiddenSystem):
     law: InputLaw = Uniform()
 
     def simulate(self, x: Array) -> Array:
-        from seqtheory.sequences.numerics.driven import duffing
+        from seqtheory.sequences.numerics.driven import duffing  # imports numba
 
         return duffing(x, self.damping, self.cubic, self.step, math.ceil(self.step / LONGEST_SUBSTEP))
+
+    def memory(self) -> int:
+        growth = np.roots([1, 2 * self.damping, 1]).real.max()  # of the slowest mode at rest
+        return reach(Exponential(math.exp(growth * self.step)))
 
 
 @dataclass(frozen=True)
@@ -93,8 +102,20 @@ class Lorenz96(HiddenSystem):
     step: Step = 0.25
     law: InputLaw = Uniform()
 
-    def simulate(self, x: Array) -> Array:
-        from seqtheory.sequences.numerics.driven import lorenz96
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (updates := self.sites * self._substeps()) > MAX_UPDATES:
+            raise InputError(f"{self.label}: sites x substeps = {updates:,} is past the limit of {MAX_UPDATES:,}.")
 
-        substeps = math.ceil(self.step / LONGEST_SUBSTEP * max(1.0, self.forcing))
-        return lorenz96(self.gain * x, self.sites, self.forcing, self.step, substeps)
+    def simulate(self, x: Array) -> Array:
+        from seqtheory.sequences.numerics.driven import lorenz96  # imports numba
+
+        return lorenz96(self.gain * x, self.sites, self.forcing, self.step, self._substeps())
+
+    def memory(self) -> int:
+        angles = 2 * np.pi * np.arange(self.sites) / self.sites
+        growth = self.forcing * (np.cos(angles) - np.cos(2 * angles)).max() - 1  # of the slowest wave at rest
+        return reach(Exponential(math.exp(growth * self.step))) if growth < 0 else SHORTEST_RUN
+
+    def _substeps(self) -> int:
+        return math.ceil(self.step / LONGEST_SUBSTEP * max(1.0, self.forcing))

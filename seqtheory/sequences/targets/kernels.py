@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from seqtheory.core.component import Positive
@@ -17,11 +18,11 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.modes import DEAD, Modes, rates_of
 from seqtheory.numerics.tap_norms import tap_norm
 
-MAX_RATE = 1e6
+MAX_RATE = 1e6  # with exponents up to 16, rate^(2 exponent) stays within float64
 
 Lag = Annotated[int, Field(ge=0, lt=MAX_LAGS)]
 Frequency = Annotated[float, Field(ge=0, le=math.pi)]
-Timescale = Annotated[float, Field(gt=0, le=1e15)]
+Timescale = Annotated[float, Field(gt=0, le=1e15)]  # much beyond, exp(-1 / timescale) rounds to 1
 
 
 @dataclass(frozen=True)
@@ -124,8 +125,9 @@ class Kink(ModalKernel):
 
 
 def _cosine(rate: float, frequency: float, phase: float) -> Modes:
-    pair = np.array([[complex(rate, -frequency)], [cmath.rect(0.5, phase)]])
-    rates, residues = np.hstack([pair, pair.conj()])
+    """exp(-rate s) cos(frequency s + phase), as a conjugate pair."""
+    rates = np.array([complex(rate, -frequency), complex(rate, frequency)])
+    residues = np.array([cmath.rect(0.5, phase), cmath.rect(0.5, -phase)])
     return Modes(rates, residues[:, None, None])
 
 
@@ -140,24 +142,24 @@ class PowerLaw(KernelTarget):
         return (1.0 + self.rate * lags) ** -self.exponent
 
     def tail(self, start: int, p: int) -> tuple[float, float]:
-        from scipy.special import zeta
-
         if p * self.exponent <= 1:
             return math.inf, math.inf
-        value = self.rate**-self.exponent * float(zeta(p * self.exponent, start + 1 / self.rate)) ** (1 / p)
+        powers = float(scipy.special.zeta(p * self.exponent, start + 1 / self.rate))
+        value = self.rate**-self.exponent * powers ** (1 / p)
         return value, value
 
     def expansion(self, start: int, stop: float) -> Expansion:
         """The trapezoid rule in log a for x^-q = integral a^(q-1) exp(-a x) da / Gamma(q), with x = s + 1/rate.
 
         By Poisson summation the whole rule has relative error at most 2 sum_n |Gamma(q + 2 pi i n / step)| / Gamma(q),
-        which with the fast modes left out stays below 1e-16. The slow ones left out form
-        geometric series.
+        which with the fast modes left out stays below 1e-16. The slow ones left out form geometric series.
         """
         q, first = self.exponent, start + 1 / self.rate
-        step, count = 0.22 / (1 + q / 12), stop - start
-        depth = DEAD / (q - 1) if q > 1 else math.inf
-        depth = min(depth, DEAD / q + math.log1p(count / first), 320.0)
+        step = 0.22 / (1 + q / 12)  # keeps the Poisson sum below 1e-16 for q up to 16
+        count = stop - start
+        # How far down log a runs: until the slower modes hold exp(-DEAD) of the sum over all lags, or over `count`.
+        depth = min(DEAD / (q - 1) if q > 1 else math.inf, DEAD / q + math.log1p(count / first))
+        depth = min(depth, 320.0)  # exp(-320) = 1e-139, whose square is still a normal float
         logs = np.arange(math.log(DEAD + 4 * q), -depth, -step)
         largest = float(self.kernel(np.array(float(start))))
         unit = largest * step / math.gamma(q)

@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import reduce
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pydantic
@@ -14,9 +14,12 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.laws import InputLaw, Uniform
 from seqtheory.core.target import Filter, Horizon, Signature
 from seqtheory.numerics.arrays import Array
-from seqtheory.sequences.reach import reach
+from seqtheory.numerics.blocks import slices
+from seqtheory.sequences.reach import SHORTEST_RUN, reach
 from seqtheory.sequences.targets.kernels import Exponential
 from seqtheory.sequences.volterra import amplified
+
+BLOCK_ENTRIES = 2**22  # 32 MB of partial sums at a time
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,13 @@ class Volterra(Filter):
     decay: Annotated[float, pydantic.Field(gt=-1, lt=1)] = 0.8
     coupling: Annotated[float, pydantic.Field(ge=-1, le=1)] = 0.7
     law: InputLaw = Uniform()
-
-    @property
-    def signature(self) -> Signature:
-        return Signature(1, 1)
+    signature = Signature(1, 1)
 
     def horizon(self, requested: Horizon, norm: str) -> Horizon:
         return super().horizon(requested or reach(Exponential(self.decay)), norm)
 
     def respond(self, x: Array) -> Array:
-        from seqtheory.sequences.numerics.driven import volterra
+        from seqtheory.sequences.numerics.driven import volterra  # imports numba
 
         return volterra(np.array(x[..., 0], float), np.array(self.coefficients), self.decay, self.coupling)[..., None]
 
@@ -75,6 +75,7 @@ class VolterraKernels(Filter):
 
     kernels: Annotated[tuple[RealArray, ...], pydantic.Field(min_length=1, max_length=7)]
     law: InputLaw = Uniform()
+    signature = Signature(1, 1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -85,23 +86,24 @@ class VolterraKernels(Filter):
                     f"expected {order} equal, non-empty axes. The first entry is the constant."
                 )
 
-    @property
-    def signature(self) -> Signature:
-        return Signature(1, 1)
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        return {"target": VolterraKernels((np.zeros(()), 1 / np.arange(1, 7), np.tri(4) / 4))}
 
     def horizon(self, requested: Horizon, norm: str) -> Horizon:
         memory = max(map(len, self.kernels[1:]), default=1)
-        return super().horizon(requested or max(256, 2 * memory), norm)
+        return super().horizon(requested or max(SHORTEST_RUN, 2 * memory), norm)
 
     def respond(self, x: Array) -> Array:
         y = np.full(x.shape, self.kernels[0])
         for kernel, run in itertools.product(self.kernels[1:], range(len(x))):
             padded = np.pad(x[run, :, 0], (len(kernel) - 1, 0))
             past = np.lib.stride_tricks.sliding_window_view(padded, len(kernel))[:, ::-1]
-            term = np.tensordot(past, kernel, 1)
-            while term.ndim > 1:
-                term = np.einsum("ts...,ts->t...", term, past)
-            y[run, :, 0] += term
+            for steps in slices(len(past), math.ceil(BLOCK_ENTRIES / max(len(kernel), kernel[0].size))):
+                term = np.tensordot(past[steps], kernel, 1)
+                while term.ndim > 1:
+                    term = np.einsum("ts...,ts->t...", term, past[steps])
+                y[run, steps, 0] += term
         return y
 
     def volterra_order(self) -> int:

@@ -1,4 +1,4 @@
-"""C2 and C3: the singular values of a kernel's unfoldings bracket the error of a linear CNN."""
+"""C2, C3 and the published estimate: the singular values of a kernel's unfoldings bracket a CNN's error."""
 
 import math
 from abc import ABC
@@ -12,10 +12,10 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound, Claim
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import KernelTarget
-from seqtheory.families.linear_cnn.architectures import HasTensorTrain
+from seqtheory.families.linear_cnn.architectures import LinearCNN
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import EPSILON, Interval, tap_norm, unit_of
-from seqtheory.numerics.tensor_train import depth_for, padded, spectra
+from seqtheory.numerics.tensor_train import depth_for, mode_spectrum, padded, spectra
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,8 @@ class Window:
         """The lp norm of the kernel from `start` to the horizon, in the kernel's own units."""
         if self.horizon == "all":
             return Interval(*self.target.tail(start, p))
-        return Interval(
-            *[tap_norm(self.target.at(np.arange(start, self.horizon)), p) if start < self.horizon else 0.0] * 2
-        )
+        value = tap_norm(self.target.at(np.arange(start, self.horizon)), p) if start < self.horizon else 0.0
+        return Interval(value, value)
 
     @cached_property
     def tails(self) -> dict[int, Interval]:
@@ -96,7 +95,7 @@ class TrainBound(Bound, ABC):
     norms: ClassVar[tuple[str, ...]] = ("l1", "l2", "hinf")
 
     def declines(self, problem: Problem) -> str | None:
-        if not (isinstance(problem.target, KernelTarget) and isinstance(problem.architecture, HasTensorTrain)):
+        if not (isinstance(problem.target, KernelTarget) and isinstance(problem.architecture, LinearCNN)):
             return "needs a linear target and a linear CNN"
         return None if problem.norm in self.norms else f"holds in {', '.join(self.norms)} only"
 
@@ -138,3 +137,29 @@ class SuccessiveTruncation(TrainBound):
         if problem.norm == "l2":
             return Claim(math.hypot(inside, window.tails[2].high))
         return Claim(math.sqrt(len(window.taps)) * inside + window.tails[1].high)
+
+
+@dataclass(frozen=True)
+class PublishedEstimate(TrainBound):
+    """(4.6) of Jiang, Li, Li and Wang (2023): l2 <= G(K M^(1/K) - K) C_1 + tail_2, for one input and one output.
+
+    C_1 G(s) must dominate the root sum of squares of the 2K mode-wise singular values from number K + s on. The value
+    here is for the non-increasing G that makes the estimate smallest. In l1, or with several inputs, it is false.
+    """
+
+    side = "upper"
+    source = "(4.6)"
+    norms = ("l2",)
+    always_drawn = True
+
+    def declines(self, problem: Problem) -> str | None:
+        scalar = problem.target.signature.channels == (1, 1)
+        return super().declines(problem) or (None if scalar else "holds for one input and one output only")
+
+    def evaluate(self, problem: Problem, budget: Budget) -> Claim:
+        width, depth = budget["width"], budget["depth"]
+        window = Window.of(problem, depth)
+        values = problem.shared((self.name, depth), lambda: mode_spectrum(window.taps, depth))
+        first = math.ceil(depth * width ** (1 / depth) - 1e-9)  # Rounding must not lift a whole number.
+        dropped = np.linalg.norm(values[first - 1 :] + (len(window.taps) + 8) * EPSILON * values[0])
+        return Claim(window.unit * float(dropped) + window.tails[2].high)

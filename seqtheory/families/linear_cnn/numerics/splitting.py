@@ -1,15 +1,12 @@
-"""Fit taps in l1, l2 or hinf by a model class that offers only a least-squares step (ADMM)."""
+"""The l1 and hinf norms of taps, with the projections on their dual balls that ADMM needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable
 
 import numpy as np
 
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import spectral_norms
-
-State = TypeVar("State")
 
 
 class Gauge(ABC):
@@ -70,28 +67,6 @@ class PeakGain(Gauge):
 
     def clip(self, image: Array, radius: float) -> Array:
         return _with_gains(image, lambda gains: _onto_simplex(gains.reshape(1, -1), radius).reshape(gains.shape))
-
-
-def admm(
-    taps: Array,
-    gauge: Gauge,
-    state: State,
-    fitted: Array,
-    step: Callable[[State, Array], tuple[State, Array]],
-    pace: float,
-) -> Iterator[tuple[float, State]]:
-    """Endless iterates (error, state), not monotone, from a model `state` whose taps are `fitted`.
-
-    `step(state, wanted)` moves the model towards the taps `wanted` in least squares, and gives its new taps.
-    """
-    residual = gauge.image(taps - fitted)
-    radius = pace * gauge.radius(residual)
-    dual = np.zeros_like(residual)
-    while True:
-        previous, dual = dual, gauge.clip(residual + dual, radius)
-        state, fitted = step(state, fitted + gauge.adjoint(2 * dual - previous, len(taps)))
-        residual = gauge.image(taps - fitted)
-        yield gauge.value(residual), state
 
 
 def _gains(blocks: Array) -> Array:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqtheory.families.linear_cnn.numerics.splitting import Gauge, PeakGain, SumOfGains, admm
+from seqtheory.families.linear_cnn.numerics.splitting import Gauge, PeakGain, SumOfGains
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import tap_norm
 from seqtheory.numerics.tensor_train import Train, contract, depth_for, padded, sweep, tt_svd, tt_svd_open
 
-EXACT = 1e-14
-"""An error below this share of the taps' norm is rounding."""
-
-OVERSAMPLING = 4
+EXACT = 1e-14  # an error below this share of the taps' norm is rounding
+OVERSAMPLING = 4  # frequencies a lag: by Bernstein's inequality, the grid's peak is within 8% of the true one
+PENALTIES = {"l1": (10, 3, 30), "hinf": (0.2, 0.05)}  # of ADMM; the best depends on the kernel, so starts take turns
+WORTHWHILE = 0.003  # sweeps in l2 stop once all of them, at the present pace, would gain a smaller share
 
 
 class Search(NamedTuple):
@@ -78,15 +78,29 @@ class TrainFit:
     def _refined(self, start: Fit, sweeps: int, index: int) -> Fit:
         if self.norm == "l2":
             return self._least_squares(start, sweeps)
-        pace = (10, 3, 30)[index % 3] if self.norm == "l1" else (0.2, 0.05)[index % 2]
-        iterates = admm(self.taps, self.gauge, start.train, contract(start.train, len(self.taps)), self._step, pace)
-        return Fit(*min([start, *islice(iterates, sweeps)], key=itemgetter(0)))
+        penalties = PENALTIES[self.norm]
+        return self._admm(start, sweeps, penalties[index % len(penalties)])
+
+    def _admm(self, best: Fit, sweeps: int, penalty: float) -> Fit:
+        """The best iterate of ADMM, whose least-squares step is one sweep. The errors are not monotone."""
+        gauge, train = self.gauge, best.train
+        fitted = contract(train, len(self.taps))
+        residual = gauge.image(self.taps - fitted)
+        radius = penalty * gauge.radius(residual)
+        dual = np.zeros_like(residual)
+        for _ in range(sweeps):
+            previous, dual = dual, gauge.clip(residual + dual, radius)
+            train, fitted = self._step(train, fitted + gauge.adjoint(2 * dual - previous, len(self.taps)))
+            residual = gauge.image(self.taps - fitted)
+            best = min(best, Fit(gauge.value(residual), train), key=itemgetter(0))
+        return best
 
     def _least_squares(self, fit: Fit, sweeps: int) -> Fit:
         for _ in range(sweeps):
             train, fitted = self._step(fit.train, self.taps)
-            previous, fit = fit, min(fit, Fit(tap_norm(self.taps - fitted, 2), train), key=itemgetter(0))
-            if previous.error - fit.error <= 0.003 / sweeps * fit.error:
+            previous = fit.error
+            fit = min(fit, Fit(tap_norm(self.taps - fitted, 2), train), key=itemgetter(0))
+            if previous - fit.error <= WORTHWHILE / sweeps * fit.error:
                 break
         return fit
 

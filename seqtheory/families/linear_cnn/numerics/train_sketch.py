@@ -5,19 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
-from scipy.optimize import minimize
+import scipy
 
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import EPSILON
 from seqtheory.numerics.tensor_train import known_corners, unfolding
 
-MINOR = 0.02
-"""A singular value below this share of the largest dropped one is not worth a test vector."""
-
-SPARE_VECTORS = 3
-SMOOTHING = {"l1": (8, 32, 128, 512), "hinf": (1,)}
-"""The orders of the means that stand in for the maximum over lags, stage by stage."""
+# These trade time against tightness. `proven` recomputes the bound, so none bears on its validity.
+MINOR = 0.02  # an unfolding that drops less than this share of the largest dropped singular value gets no test
+SPARE_VECTORS = 3  # test vectors beyond the width
 
 
 class Test(NamedTuple):
@@ -28,44 +24,44 @@ class Test(NamedTuple):
     Y: Array
 
 
-Slopes = list[tuple[Array, Array]]
-Gain = Callable[[Sequence[Test], float], tuple[float, Slopes]]
+Gradients = list[tuple[Array, Array]]
+Gain = Callable[[Sequence[Test], float], tuple[float, Gradients]]
 """(tests, order) to a bound on sum_k ||X' B_k(e) Y||_* per unit of the norm of e, and its gradient."""
 
 
-def lag_gain(tests: Sequence[Test], order: float) -> tuple[float, Slopes]:
+def lag_gain(tests: Sequence[Test], order: float) -> tuple[float, Gradients]:
     """For l1: the `order`-norm over the lags s = i 2^k + j of sum_k |X_i| |Y_j|."""
     block = 2 ** max(test.k for test in tests)
-    loads = np.zeros(-(-max(len(X) << k for k, X, _ in tests) // block) * block)
+    loads = np.zeros(math.ceil(max(len(X) << k for k, X, _ in tests) / block) * block)
     sizes = [(_sizes(X), _sizes(Y)) for _, X, Y in tests]
     for (k, X, Y), (x, y) in zip(tests, sizes, strict=True):
         loads.reshape(-1, 1 << k)[: len(X), : len(Y)] += np.outer(x, y)
     if math.isinf(order):
         return float(loads.max()), []
-    shares = np.exp(np.maximum((order - 1) * np.log(loads / loads.max() + 1e-300), -60))
+    shares = np.exp(np.maximum((order - 1) * np.log(loads / loads.max() + 1e-300), -60))  # Subnormals are slow.
     gain = loads.max() * (shares @ loads / loads.max()) ** (1 / order)
     shares *= gain / (shares @ loads)
-    slopes = []
+    gradients = []
     for (k, X, Y), (x, y) in zip(tests, sizes, strict=True):
         part = shares.reshape(-1, 1 << k)[: len(X), : len(Y)]
-        slopes.append((X * (part @ y / x)[:, None, None], Y * (x @ part / y)[:, None, None]))
-    return float(gain), slopes
+        gradients.append((X * (part @ y / x)[:, None, None], Y * (x @ part / y)[:, None, None]))
+    return float(gain), gradients
 
 
 def frequency_gain(size: int) -> Gain:
     """For hinf, if e ends within `size` lags, a power of two: the mean over w of sum_k |X^(2^k w)| |Y^(w)|."""
 
-    def gain(tests: Sequence[Test], order: float) -> tuple[float, Slopes]:
-        total, slopes = 0.0, []
+    def gain(tests: Sequence[Test], order: float) -> tuple[float, Gradients]:
+        total, gradients = 0.0, []
         for k, X, Y in tests:
-            left, right = fft.fft(X, size >> k, axis=0), fft.fft(Y, size, axis=0)
+            left, right = scipy.fft.fft(X, size >> k, axis=0), scipy.fft.fft(Y, size, axis=0)
             x, y = _sizes(left), _sizes(right)
             folded = y.reshape(-1, len(x)).mean(axis=0)
             total += float(x @ folded) / len(x)
-            to_X = fft.ifft(left * (folded / x)[:, None, None], axis=0)[: len(X)]
-            to_Y = fft.ifft(right * (np.tile(x, 1 << k) / y)[:, None, None], axis=0)[: len(Y)]
-            slopes.append((to_X.real, to_Y.real))
-        return total, slopes
+            d_X = scipy.fft.ifft(left * (folded / x)[:, None, None], axis=0)[: len(X)]
+            d_Y = scipy.fft.ifft(right * (np.tile(x, 1 << k) / y)[:, None, None], axis=0)[: len(Y)]
+            gradients.append((d_X.real, d_Y.real))
+        return total, gradients
 
     return gain
 
@@ -78,14 +74,14 @@ def proven(taps: Array, width: int, tests: Sequence[Test], gain: Gain) -> float:
         values = np.linalg.svdvals((left.T @ B @ right).astype(float))
         rounding = sum(B.shape) * np.finfo(X.dtype).eps * np.linalg.norm(np.abs(left).T @ np.abs(B) @ np.abs(right))
         missed += np.maximum(values[width:] - float(rounding) - 4 * len(values) * EPSILON * values[0], 0).sum()
-    return float(missed / gain(tests, math.inf)[0] * (1 - 1e-12))
+    return float(missed / gain(tests, math.inf)[0] * (1 - 1e-12))  # less the rounding of the gain
 
 
 class JointSearch:
     """Maximises the bound over tests on every unfolding whose rank is clearly above `width`."""
 
     def __init__(self, taps: Array, depth: int, width: int, gain: Gain) -> None:
-        parts = [_Part(taps, corner, width) for corner in known_corners(len(taps), depth)]
+        parts = [_Unfolding(taps, corner, width) for corner in known_corners(len(taps), depth)]
         highest = max((part.level for part in parts), default=0.0)
         self.gain, self.parts = gain, [part for part in parts if part.level > MINOR * highest]
         starts = [part.start(highest) for part in self.parts]
@@ -98,30 +94,31 @@ class JointSearch:
         point, limit = self.start, max(1, evaluations // len(orders))
         options = {"maxfun": limit, "maxiter": limit, "ftol": 1e-7}
         for order in orders:
-            point = minimize(self.objective, point, (order,), "L-BFGS-B", jac=True, options=options).x
-        return [placed.test for placed in self._placed(point)]
+            point = scipy.optimize.minimize(self.objective, point, (order,), "L-BFGS-B", jac=True, options=options).x
+        return [each.test for each in self._evaluated(point)]
 
     def objective(self, point: Array, order: int) -> tuple[float, Array]:
         """Minus the logarithm of the smoothed bound, and its gradient."""
-        placed = self._placed(point)
-        gain, slopes = self.gain([each.test for each in placed], order)
-        missed = sum(each.missed for each in placed)
-        pieces = [each.back(X / gain, Y / gain, -1 / missed) for each, (X, Y) in zip(placed, slopes, strict=True)]
+        evaluated = self._evaluated(point)
+        gain, gradients = self.gain([each.test for each in evaluated], order)
+        missed = sum(each.missed for each in evaluated)
+        pairs = zip(evaluated, gradients, strict=True)
+        pieces = [each.backward(X / gain, Y / gain, -1 / missed) for each, (X, Y) in pairs]
         return math.log(gain / missed), np.concatenate(pieces)
 
-    def _placed(self, point: Array) -> list["_Placed"]:
+    def _evaluated(self, point: Array) -> list["_Evaluated"]:
         return [part.at(piece) for part, piece in zip(self.parts, np.split(point, self.cuts), strict=True)]
 
 
-class _Placed(NamedTuple):
-    """A test, the sum of the singular values that it misses, and the map from their slopes to the point's."""
+class _Evaluated(NamedTuple):
+    """A test, the sum of the singular values that it misses, and the chain rule from their gradients to the point's."""
 
     test: Test
     missed: float
-    back: Callable[[Array, Array, float], Array]
+    backward: Callable[[Array, Array, float], Array]
 
 
-class _Part:
+class _Unfolding:
     """One unfolding's test, in coordinates that shrink its first `width` singular values to the next, `level`.
 
     Any point is made feasible by solving for the Y that gives X' B Y = level w^2 diag(1, ..., 1, mu), with width + 1
@@ -132,17 +129,17 @@ class _Part:
         self.k, self.rows, self.columns = corner
         self.width, self.B = width, unfolding(taps, *corner)
         left, values, right = np.linalg.svd(self.B, full_matrices=False)
-        clear = len(values) > width and values[width] > 64 * sum(self.B.shape) * EPSILON * values[0]
-        self.level = float(values[width]) if clear else 0.0
+        rounding = 64 * sum(self.B.shape) * EPSILON * values[0]  # with a margin over what `proven` subtracts
+        self.level = float(values[width]) if len(values) > width and values[width] > rounding else 0.0
         self.count = min(width + SPARE_VECTORS, np.count_nonzero(values > 5 * MINOR * self.level))
         self.U, self.values, self.V = left[:, : self.count].copy(), values[: self.count], right[: self.count].T.copy()
 
     def start(self, highest: float) -> Array:
         """The singular vectors, weighted by their level's share of the `highest`."""
-        t = np.sqrt(np.maximum(self.level / self.values[self.width + 1 :] - 1, 0.05))
+        t = np.sqrt(np.maximum(self.level / self.values[self.width + 1 :] - 1, 0.05))  # t = 0 is stationary
         return np.concatenate([self.U.ravel(), self.V.ravel(), [math.sqrt(self.level / highest)], t])
 
-    def at(self, point: Array) -> _Placed:
+    def at(self, point: Array) -> _Evaluated:
         """What `point` stands for."""
         left, right, (w,), t = np.split(point, np.cumsum([self.U.size, self.V.size, 1]))
         left, right = self._shrunk(left.reshape(self.U.shape), right.reshape(self.V.shape))
@@ -151,22 +148,20 @@ class _Part:
         mu = np.concatenate([np.ones(self.width + 1), 1 / (1 + t**2)])
         solved, scales = right @ inverse, w * np.sqrt(mu)
 
-        def back(to_X: Array, to_Y: Array, to_missed: float) -> Array:
-            to_X, to_Y = _flat(to_X), _flat(to_Y)
-            to_scales = (to_X * left).sum(axis=0) + (to_Y * solved).sum(axis=0)
-            to_scales[self.width :] += 2 * to_missed * self.level * scales[self.width :]
-            to_right = to_Y * scales @ inverse.T
-            to_core = -solved.T @ to_right
-            to_left = to_X * scales + forward @ to_core.T
-            to_left, to_right = self._shrunk(to_left, to_right + self.B.T @ (left @ to_core) / self.level)
-            to_t = -(to_scales * scales * mu)[self.width + 1 :] * t
-            return np.concatenate([to_left.ravel(), to_right.ravel(), [to_scales @ np.sqrt(mu)], to_t])
+        def backward(d_X: Array, d_Y: Array, d_missed: float) -> Array:
+            d_X, d_Y = _flat(d_X), _flat(d_Y)
+            d_scales = (d_X * left).sum(axis=0) + (d_Y * solved).sum(axis=0)
+            d_scales[self.width :] += 2 * d_missed * self.level * scales[self.width :]
+            d_right = d_Y * scales @ inverse.T
+            d_core = -solved.T @ d_right
+            d_left = d_X * scales + forward @ d_core.T
+            d_left, d_right = self._shrunk(d_left, d_right + self.B.T @ (left @ d_core) / self.level)
+            d_t = -(d_scales * scales * mu)[self.width + 1 :] * t
+            return np.concatenate([d_left.ravel(), d_right.ravel(), [d_scales @ np.sqrt(mu)], d_t])
 
-        X, Y = (
-            (left * scales).reshape(self.rows, -1, self.count),
-            (solved * scales).reshape(self.columns, -1, self.count),
-        )
-        return _Placed(Test(self.k, X, Y), self.level * float(np.sum(scales[self.width :] ** 2)), back)
+        X = (left * scales).reshape(self.rows, -1, self.count)
+        Y = (solved * scales).reshape(self.columns, -1, self.count)
+        return _Evaluated(Test(self.k, X, Y), self.level * float(np.sum(scales[self.width :] ** 2)), backward)
 
     def _shrunk(self, left: Array, right: Array) -> tuple[Array, Array]:
         shrink = 1 - np.sqrt(np.minimum(self.level / self.values, 1))[:, None]
@@ -178,4 +173,4 @@ def _flat(blocks: Array) -> Array:
 
 
 def _sizes(blocks: Array) -> Array:
-    return np.sqrt(np.einsum("ijk,ijk->i", blocks, blocks.conj()).real) + 1e-150
+    return np.sqrt(np.einsum("ijk,ijk->i", blocks, blocks.conj()).real) + 1e-150  # safe to divide by
