@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from seqtheory.core.capability import Capability
+from seqtheory.core.capability import Capability, refuse_shadowing
 from seqtheory.core.component import Component
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 Budget = Mapping[str, int]
 """One value for each of an architecture's axes, such as {"width": 4, "depth": 8}."""
+
+TIED, SEED = "#tied=", "#seed="
+"""Weights may hold notes, as the names of empty arrays: that a tensor is another one under a second name, and the seed
+that `build` needs to draw again what is not in its state_dict."""
 
 
 class Axis(NamedTuple):
@@ -55,6 +59,10 @@ class Architecture(Component, ABC):
     axes: ClassVar[Mapping[str, Axis]]
     domains: ClassVar[tuple[str, ...]] = ("sequence",)
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        refuse_shadowing(cls)
+
     @abstractmethod
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
         """A module, initialised from torch's global generator. Import torch here, not at the top."""
@@ -77,8 +85,9 @@ class Architecture(Component, ABC):
         """Raise InputError for a budget that is within each axis's limit and still cannot be built."""
 
     def count(self, budget: Budget, weights: Arrays) -> int:
-        """The number of real parameters in `weights`."""
-        return sum(array.size * (2 if array.dtype.kind == "c" else 1) for array in weights.values())
+        """The number of real parameters in `weights`. A tied tensor counts once."""
+        arrays = (array for name, array in weights.items() if TIED + name not in weights)
+        return sum(array.size * (2 if array.dtype.kind == "c" else 1) for array in arrays)
 
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         """The budget that `weights` really use, read off their shapes; `seqtheory check` compares it with `budget`."""
@@ -97,21 +106,23 @@ class Architecture(Component, ABC):
 
         from seqtheory.core import foreign
 
-        def build(seed: int) -> "torch.nn.Module":
+        def build() -> "torch.nn.Module":
             torch.default_generator.manual_seed(seed)
             return self.build(budget, signature)
 
         with torch.random.fork_rng(devices=[]):
             if builds_own_module(self):
-                return build(seed).double()
-            return foreign.adapted(build, seed, foreign.probe(signature.inputs, "static" in self.domains))
+                return build().double()
+            return foreign.adapted(build, foreign.probe(signature.inputs, self.domains))
 
     def restore(self, budget: Budget, signature: Signature, weights: Arrays) -> "torch.nn.Module":
         """The module that holds `weights`."""
         import torch
 
-        module = self.initial(budget, signature, 0)
-        module.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        seed = next((int(name.removeprefix(SEED)) for name in weights if name.startswith(SEED)), 0)
+        tensors = {name: torch.tensor(array) for name, array in weights.items() if not name.startswith((TIED, SEED))}
+        module = self.initial(budget, signature, seed)
+        module.load_state_dict(tensors)
         return module.eval()
 
     def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:

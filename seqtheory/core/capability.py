@@ -4,6 +4,8 @@ import inspect
 from abc import ABC
 from typing import Any
 
+from seqtheory.core.errors import InputError
+
 
 class Capability(ABC):  # noqa: B024  # Its subclasses hold the methods.
     """A class declares a capability by deriving from it, or by defining all of its methods, with their arguments.
@@ -18,6 +20,17 @@ class Capability(ABC):  # noqa: B024  # Its subclasses hold the methods.
         if Capability not in cls.__bases__ or not methods:
             return NotImplemented
         return all(_defines(other, name, method) for name, method in methods.items()) or NotImplemented
+
+
+def refuse_shadowing(cls: type) -> None:
+    """Raise InputError if a field of `cls` would hide an inherited method, or the `kind` that all components have."""
+    for name, annotation in inspect.get_annotations(cls).items():
+        inherited = [getattr(base, name, None) for base in cls.__bases__]
+        is_data = not ("Callable" in str(annotation) or "ClassVar" in str(annotation))
+        if is_data and (
+            name == "kind" or any(inspect.isfunction(each) or inspect.ismethod(each) for each in inherited)
+        ):
+            raise InputError(f"{cls.__name__} has a field {name!r}, a name that its base class needs. Rename it.")
 
 
 def _defines(cls: type, name: str, method: Any) -> bool:

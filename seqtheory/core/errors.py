@@ -15,6 +15,6 @@ class BoundViolation(RuntimeError):
 def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`, with the nearest one."""
     valid = sorted(set(choices))
-    nearest = difflib.get_close_matches(str(name).lower(), valid, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(str(name).lower(), valid, n=1, cutoff=0.5)  # Half the letters must match.
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {what} {name!r}.{hint} Valid: {', '.join(valid) or 'none'}.")

@@ -11,22 +11,18 @@ from torch.overrides import TorchFunctionMode
 PROBE_BATCH, PROBE_STEPS = 2, 16  # More than one of each, which a `squeeze` would drop; few enough to cost nothing.
 
 
-def probe(inputs: int, is_static: bool) -> Tensor:
-    """An input within (0, 1), where a logarithm or a look-up of tokens is defined too."""
-    shape = (PROBE_BATCH, inputs) if is_static else (PROBE_BATCH, PROBE_STEPS, inputs)
-    return torch.full(shape, 0.5, dtype=torch.float64)
+def probe(inputs: int, domains: tuple[str, ...]) -> Tensor:
+    """A fixed input within (0, 1), where a logarithm or a look-up of tokens is defined too."""
+    shape = (PROBE_BATCH, inputs) if "static" in domains else (PROBE_BATCH, PROBE_STEPS, inputs)
+    return torch.rand(shape, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
 
 
-def adapted(build: Callable[[int], nn.Module], seed: int, x: Tensor) -> nn.Module:
-    """`build(seed)` as a map from float64 to float64, with every tensor that depends on the seed in its state_dict.
-
-    It is converted to float64, unless it runs only in the precision that it was written in.
-    """
-    other, module = (_materialised(build(each), x) for each in (seed + 1, seed))
-    _save_random_tensors(module, other)
+def adapted(build: Callable[[], nn.Module], x: Tensor) -> nn.Module:
+    """`build()` as a map from float64 to float64. It is converted, unless it runs only in its own precision."""
+    other, module = _materialised(build(), x), _materialised(build(), x)  # A run may leave a cache in `other`.
     widened = {name: tensor.double() for name, tensor in _tensors(other).items() if tensor.is_floating_point()}
-    y = _output(other, widened, x)
-    if y is None and (y := _output(other, {}, x.to(_input_dtype(other)))) is not None:
+    y = output(other, widened, x)
+    if y is None and (y := output(other, {}, x.to(_input_dtype(other)))) is not None:
         module.register_forward_pre_hook(_narrow_input)
     else:
         module.double()
@@ -35,10 +31,15 @@ def adapted(build: Callable[[int], nn.Module], seed: int, x: Tensor) -> nn.Modul
     return module
 
 
+def keeps_own_precision(module: nn.Module) -> bool:
+    """Whether `adapted` left the module's tensors in their own dtypes."""
+    return _narrow_input in module._forward_pre_hooks.values()
+
+
 def epsilon(module: nn.Module, x: Tensor) -> float:
     """The machine epsilon of the coarsest floating-point tensor that the forward pass makes."""
     with _Coarsest() as coarsest:
-        _output(module, {}, x)
+        output(module, {}, x)
     return coarsest.epsilon
 
 
@@ -52,9 +53,9 @@ class _Coarsest(TorchFunctionMode):
         return result
 
 
-def _output(module: nn.Module, tensors: dict[str, Tensor], x: Tensor) -> Tensor | None:
-    """None if the module fails, as one may that takes a fixed length. A real fault shows on the real input."""
-    with suppress(Exception), torch.no_grad():
+def output(module: nn.Module, tensors: dict[str, Tensor], x: Tensor) -> Tensor | None:
+    """The output with `tensors` in place of the module's own. None if it fails, as one of a fixed length may."""
+    with suppress(Exception), torch.no_grad():  # A real fault shows on the real input.
         y = torch.func.functional_call(module.eval(), tensors, x)
         return y if isinstance(y, Tensor) else None
     return None
@@ -67,15 +68,6 @@ def _materialised(module: nn.Module, x: Tensor) -> nn.Module:
             module.eval()(x.to(_input_dtype(module)))
         module.train()
     return module
-
-
-def _save_random_tensors(module: nn.Module, other: nn.Module) -> None:
-    """Make persistent each buffer that differs under another seed. Else a restored model would be another model."""
-    saved, others = module.state_dict().keys(), dict(other.named_buffers())
-    for name, buffer in list(module.named_buffers()):
-        if name not in saved and not torch.equal(buffer, others[name]):
-            owner, _, own_name = name.rpartition(".")
-            module.get_submodule(owner).register_buffer(own_name, buffer)
 
 
 def _tensors(module: nn.Module) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 import pydantic
+import scipy
 
 from seqtheory.core.component import Component, Positive
 from seqtheory.core.errors import InputError
@@ -77,7 +78,7 @@ class Uniform(InputLaw):
 
     @property
     def iid_moments(self) -> Moments:
-        return Moments((self.low + self.high) / 2, (self.high - self.low) / math.sqrt(12), 1.8)
+        return Moments((self.low + self.high) / 2, (self.high - self.low) / math.sqrt(12), 9 / 5)
 
 
 @dataclass(frozen=True)
@@ -88,18 +89,16 @@ class Coloured(InputLaw):
     scale: Positive = 1.0
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int, int]) -> Array:
-        from scipy.signal import lfilter
-
         noise = self.scale * rng.standard_normal(shape)
         noise[:, 1:] *= math.sqrt(1 - self.correlation**2)
-        return lfilter([1.0], [1.0, -self.correlation], noise, axis=1)
+        return scipy.signal.lfilter([1.0], [1.0, -self.correlation], noise, axis=1)
 
 
 @dataclass(frozen=True)
 class TanhGaussian(InputLaw):
     """White noise tanh(scale z), with z standard Gaussian."""
 
-    scale: Annotated[float, pydantic.Field(gt=0, le=100)] = 1.0
+    scale: Annotated[float, pydantic.Field(gt=0, le=100)] = 1.0  # Steeper than that, `iid_moments` needs a finer grid.
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int, int]) -> Array:
         return np.tanh(self.scale * rng.standard_normal(shape))
@@ -111,7 +110,7 @@ class TanhGaussian(InputLaw):
     @property
     def iid_moments(self) -> Moments:
         """By the trapezoidal rule, which is exact to rounding here: the integrand is analytic in a strip."""
-        z = np.linspace(-10, 10, 20_001)
+        z = np.linspace(-10, 10, 20_001)  # The density is below 1e-21 outside.
         relative, density = np.tanh(self.scale * z) / self.scale, np.exp(-(z**2) / 2)
         second, fourth = (float(np.average(relative**power, weights=density)) for power in (2, 4))
         return Moments(0.0, self.scale * math.sqrt(second), fourth / second**2)
@@ -121,7 +120,7 @@ class TanhGaussian(InputLaw):
 class Sinusoids(InputLaw):
     """A bounded deterministic signal: the mean of `tones` incommensurate sinusoids. Runs differ only in phase."""
 
-    tones: Annotated[int, pydantic.Field(ge=1, le=1024)] = 5
+    tones: Annotated[int, pydantic.Field(ge=1, le=1024)] = 5  # Each tone costs a pass over the inputs.
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, int, int]) -> Array:
         batch, time, channels = shape

@@ -35,7 +35,7 @@ class Model:
             return sys.float_info.epsilon
         from seqtheory.core import foreign
 
-        return foreign.epsilon(module, foreign.probe(self.signature.inputs, "static" in self.architecture.domains))
+        return foreign.epsilon(module, foreign.probe(self.signature.inputs, self.architecture.domains))
 
     def predict(self, x: Array) -> Array:
         """The output from rest, on arrays."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from seqtheory.core.capability import refuse_shadowing
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
 from seqtheory.core.laws import Gaussian, InputLaw
@@ -17,9 +18,11 @@ from seqtheory.numerics.convolution import convolve
 Horizon = int | Literal["all"] | None
 """Lags 0..T-1, all lags, or None where the target has no lags."""
 
-MAX_LAGS = 2**22
-DEFAULT_LAGS = 1024
-PREVIEW_LAGS = 2**16
+MAX_LAGS = 2**22  # 32 MiB for each channel of a kernel.
+DEFAULT_LAGS = 1024  # Where no tail is proven: more lags show more of a slow decay, and cost time.
+DEFAULT_STEPS = 256  # The same for a nonlinear map, whose error takes many runs to sample.
+SHORTEST_PREVIEW, PREVIEW_LAGS = 64, 2**16  # Enough to show a shape; few enough to store with every result.
+PREVIEW_TAIL = 1e-3  # A tail with this share of the norm is too small to see in a plot.
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class Target(Component, ABC):
     kind: ClassVar[str] = "target"
     domain: ClassVar[str]
     default_norm: ClassVar[str] = "l2"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        refuse_shadowing(cls)
 
     @property
     @abstractmethod
@@ -103,10 +110,10 @@ class Filter(Target):
     def horizon(self, requested: Horizon, norm: str) -> Horizon:
         if requested == "all":
             raise InputError(f"horizon=all needs a proven tail, and {self.label} has none. Give a number of lags.")
-        return requested or 256
+        return requested or DEFAULT_STEPS
 
     def preview(self, horizon: Horizon) -> Arrays:
-        x, y = self.sample(np.random.default_rng(0), 1, 256)
+        x, y = self.sample(np.random.default_rng(0), 1, DEFAULT_STEPS)
         return {"x": x[0], "y": y[0]}
 
 
@@ -178,8 +185,8 @@ class KernelTarget(Filter):
     def preview(self, horizon: Horizon) -> Arrays:
         if isinstance(horizon, int):
             return {"kernel": self.taps(min(horizon, PREVIEW_LAGS))}
-        lags, whole = 64, self.tail(0, 2)[1]
-        while lags < PREVIEW_LAGS and self.tail(lags // 2, 2)[1] > 1e-3 * whole:
+        lags, whole = SHORTEST_PREVIEW, self.tail(0, 2)[1]
+        while lags < PREVIEW_LAGS and self.tail(lags // 2, 2)[1] > PREVIEW_TAIL * whole:
             lags *= 2
         return {"kernel": self.taps(lags)}
 

@@ -1,8 +1,9 @@
 """What an architecture may tell the gradient solver, and the studies of trained models."""
 
+import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.capability import Capability
@@ -11,11 +12,18 @@ from seqtheory.core.target import Target
 from seqtheory.numerics.arrays import Array, Arrays
 
 
-@runtime_checkable
-class Untrainable(Protocol):
+class Untrainable(Capability):
     """Gradient descent has no meaning here. `untrainable` says why, as a clause: "its reservoir is fixed"."""
 
     untrainable: ClassVar[str]
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        """A string on the class declares it. A parameter of that name does not."""
+        if cls is not Untrainable or not dataclasses.is_dataclass(other):
+            return NotImplemented
+        is_field = any(field.name == "untrainable" for field in dataclasses.fields(other))
+        return isinstance(getattr(other, "untrainable", None), str) and not is_field
 
 
 class HasRecurrence(Capability):

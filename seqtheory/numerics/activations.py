@@ -4,9 +4,14 @@ The C library's exp and tanh take one number at a time. These use only arithmeti
 vectorised. NaN propagates.
 """
 
+import hashlib
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 
 from seqtheory.numerics.arrays import Array
 
@@ -14,8 +19,27 @@ TANH, RELU, HARDTANH = range(3)
 ACTIVATIONS = {"tanh": TANH, "relu": RELU, "hardtanh": HARDTANH}
 UNDERFLOW = -40  # exp(-40) = 4e-18 is lost beside 1 in float64.
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 _inlined = numba.njit(inline="always", error_model="numpy", fastmath={"contract"})
+
+
+def compiled(function: Any) -> Any:
+    """`function`, compiled on first use and cached.
+
+    Numba's cache watches only the function's own file. Its entries go by the function's name, so a hash of all else
+    that may be compiled in is added to that name: the functions and numbers that the file has imported, and this file.
+    """
+    sources = [Path(__file__).read_text(), *_inlinable(function.__globals__)]
+    function.__qualname__ += "_" + hashlib.sha256("".join(sources).encode()).hexdigest()[:12]
+    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})(function)
+
+
+def _inlinable(namespace: dict[str, Any]) -> Iterator[str]:
+    for name, value in namespace.items():
+        if isinstance(value, int | float):
+            yield f"{name}={value}"
+        elif numba.extending.is_jitted(value) and value.py_func.__globals__ is not namespace:
+            yield Path(inspect.getfile(value.py_func)).read_text()
+            yield from _inlinable(value.py_func.__globals__)
 
 
 @_inlined
@@ -24,7 +48,7 @@ def expm1(x: Any) -> Any:
     real = type(x)
     y = (real(UNDERFLOW) if x < real(UNDERFLOW) else x) * real(1 / 64)
     e = real(1 / 24)
-    if real(1) + real(1e-10) > real(1):  # Only float64 needs more terms.
+    if real(1) + real(1e-10) > real(1):  # True only in float64, which needs more terms.
         higher = real(1 / 5040) + y * (real(1 / 40320) + y * real(1 / 362880))
         e += y * (real(1 / 120) + y * (real(1 / 720) + y * higher))
     e = y * (real(1) + y * (real(1 / 2) + y * (real(1 / 6) + y * e)))

@@ -10,12 +10,12 @@ from lightning.pytorch import Callback, Trainer
 
 from seqtheory.training.files import replacing
 
-INTERVAL_SECONDS = 2.0
-WORK_PER_SAVE = 50
+INTERVAL_SECONDS = 2.0  # The work that a kill may cost a small model.
+WORK_PER_SAVE = 50  # So saving takes at most 2% of the time.
 
 
 class Checkpoint(Callback):
-    """Keeps one file, replaced atomically: every two seconds, or less often if saving would take 2% of the time."""
+    """Keeps one file, replaced atomically."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

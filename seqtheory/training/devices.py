@@ -12,6 +12,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.solver import Solution
 from seqtheory.training.files import read_solutions
@@ -19,7 +21,8 @@ from seqtheory.training.task import Task
 
 DEFAULTS = {"accelerator": "auto", "devices": 1, "strategy": "auto"}
 CHOICES = {"accelerator": ("auto", "cpu", "cuda", "gpu"), "strategy": ("auto", "ddp")}
-MAX_CPU_RANKS = 64
+MAX_CPU_RANKS = 64  # Each imports torch and Lightning, at 400 MB: more is surely a slip.
+LOG_TAIL = 2000  # Characters of a failed child's output: about one traceback.
 TASK_FILE, RESULT_FILE = "task.pickle", "solutions.npz"
 
 
@@ -68,8 +71,6 @@ def train(task: Task, options: Mapping[str, Any]) -> list[Solution]:
 
 def _in_child(task: Task, options: Mapping[str, Any]) -> list[Solution]:
     """The ranks end when their standard input closes, so they never outlive this process, however it dies."""
-    import cloudpickle
-
     with (
         tempfile.TemporaryDirectory(prefix="seqtheory-", ignore_cleanup_errors=True) as name,
         tempfile.TemporaryFile("w+") as log,
@@ -83,7 +84,9 @@ def _in_child(task: Task, options: Mapping[str, Any]) -> list[Solution]:
             if solutions := read_solutions(folder / RESULT_FILE):
                 return solutions
         log.seek(0)
-        raise RuntimeError(f"training on {_ranks(options)} devices ended with status {status}: {log.read()[-2000:]}")
+        raise RuntimeError(
+            f"training on {_ranks(options)} devices ended with status {status}: {log.read()[-LOG_TAIL:]}"
+        )
 
 
 def _environment(options: Mapping[str, Any]) -> dict[str, str]:

@@ -28,7 +28,8 @@ THREADED_PARAMETERS = 50_000
 def fit(task: Task, options: Mapping[str, Any]) -> list[Solution]:
     """Train the task's jobs on the devices in `options`. SIGTERM ends the process with status 143."""
     start = time.perf_counter()
-    training = Training(task)
+    with torch.random.fork_rng(devices=[]):  # It tries each module out, and one may draw noise.
+        training = Training(task)
     checkpoint = Checkpoint(task.checkpoint) if task.checkpoint else None
     is_small = all(record.stack.offset.shape[1] < THREADED_PARAMETERS for record in training.records)
     with _quiet(), _threads(is_small), torch.enable_grad():

@@ -4,6 +4,8 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -11,17 +13,26 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 
+from seqtheory.core import foreign
+from seqtheory.core.architecture import SEED, Architecture, builds_own_module
 from seqtheory.core.solver import Solution
+from seqtheory.training.hints import hints_of
 from seqtheory.training.objectives import Objective, Shard, objective_of
 from seqtheory.training.progress import Progress
-from seqtheory.training.stack import Scales, Stack
+from seqtheory.training.stack import Stack
 from seqtheory.training.task import Task
+from seqtheory.training.unreached import zero_unreached
 
-CURVE_POINTS = 150
-VALIDATIONS = 50
-WARM_UP = 0.05
-LBFGS_HISTORY = 30
-LINE_SEARCH_STEPS = 25
+CURVE_POINTS = 150  # On each of two scales: about what a plot resolves.
+VALIDATIONS = 50  # More find the best step more closely, and each runs all the validation rows.
+WARM_UP = 0.05  # The share of the steps in which the rate rises, while Adam's moments settle.
+ADAM: dict[str, Any] = {
+    "betas": (0.9, 0.99),
+    "eps": 1e-10,
+}  # Below torch's: a short run needs a short memory, a tiny gradient a step.
+LBFGS_HISTORY = 30  # More pairs model the curvature better, and cost time in every iteration.
+LINE_SEARCH_STEPS = 25  # torch's own limit.
+SPARE_SEED = 2**31 - 2  # Far from any that a user would give.
 TINY = torch.finfo(torch.float64).tiny
 OVERFLOWED = 1e3
 """Above the logarithm of any finite loss: what a line search is told where the loss overflows."""
@@ -42,9 +53,9 @@ class Training(LightningModule):
     def __init__(self, task: Task) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.recipe = task.recipe
+        self.task, self.recipe = task, task.recipe
         self.objective = objective_of(task)
-        self.records = cast(list[Progress], nn.ModuleList(_records(task, self.objective.scales)))
+        self.records = cast(list[Progress], nn.ModuleList(_records(task, self.objective)))
         steps = task.recipe.steps
         self.validated = _spaced(np.linspace(0, steps, VALIDATIONS + 1))
         self.plotted = _spaced(np.linspace(0, steps, CURVE_POINTS)) | _spaced(np.geomspace(1, steps, CURVE_POINTS))
@@ -63,9 +74,17 @@ class Training(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         offsets = [record.stack.offset for record in self.records]
         self.optimizer: torch.optim.Optimizer = (
-            torch.optim.Adam(offsets, betas=(0.9, 0.99), eps=1e-10, fused=True)
+            torch.optim.Adam(offsets, **ADAM, fused=True)
             if self.recipe.optimizer == "adam"
-            else torch.optim.LBFGS(offsets, 1.0, 1, LINE_SEARCH_STEPS, 0.0, 0.0, LBFGS_HISTORY, "strong_wolfe")
+            else torch.optim.LBFGS(
+                offsets,
+                max_iter=1,
+                max_eval=LINE_SEARCH_STEPS,
+                tolerance_grad=0.0,
+                tolerance_change=0.0,
+                history_size=LBFGS_HISTORY,
+                line_search_fn="strong_wolfe",
+            )
         )
         if self.optimizer_state:
             self.optimizer.load_state_dict(self.optimizer_state)
@@ -88,7 +107,7 @@ class Training(LightningModule):
 
     def solutions(self) -> list[Solution]:
         """The results, in the order of the task's jobs."""
-        return [solution for record in self.records for solution in record.solutions()]
+        return [_with_seed(self.task, each) for record in self.records for each in record.solutions()]
 
     def _observe(self, record: Progress, step: int) -> None:
         """Score the present weights, and leave each member's gradient scaled to unit length.
@@ -126,7 +145,7 @@ class Training(LightningModule):
         offset, trainer = record.stack.offset, self.trainer
         if objective is self.objective and self._last_trial and torch.equal(self._last_trial[0], offset):
             return self._last_trial[1:]
-        if not record.stack.vectorises:
+        if not record.stack.hints.vectorises:
             _seed_dropout(offset.device, record.seeds[0], 0 if objective.is_fixed else step)
         shard = Shard(trainer.global_rank, trainer.world_size)
         losses = objective.losses(record.stack, record.seeds, step, shard)
@@ -156,24 +175,43 @@ class Training(LightningModule):
             self.trainer.should_stop = True
 
 
-def _records(task: Task, scales: Scales) -> Iterator[Progress]:
+def _records(task: Task, objective: Objective) -> Iterator[Progress]:
     """One stack for the seeds of a budget if its module vectorises, else one for each job.
 
     A constructed model may use less than its budget, so it has a shape, and a stack, of its own.
     """
-    architecture, signature, allow_single = task.architecture, task.target.signature, task.recipe.allow_single
+    architecture, signature = task.architecture, task.target.signature
+    probe = foreign.probe(signature.inputs, architecture.domains)
+    stacked = partial(Stack, scales=objective.scales, allow_single=task.recipe.allow_single)
     if task.starts:
         for job, start in zip(task.jobs, task.starts, strict=True):
-            stack = Stack([architecture.restore(job.budget, signature, start)], scales, allow_single)
+            restored = partial(architecture.restore, job.budget, signature, start)
+            stack = stacked([restored()], hints_of(restored(), probe))
             stack.keep_units()
             yield Progress(stack, [job])
         return
     for budget, group in itertools.groupby(task.jobs, lambda job: job.budget):
-        jobs = list(group)
-        modules = [architecture.initial(budget, signature, job.seed or 0) for job in jobs]
-        size = len(jobs) if getattr(modules[0], "vectorises", False) else 1
-        for first in range(0, len(jobs), size):
-            yield Progress(Stack(modules[first : first + size], scales, allow_single), jobs[first : first + size])
+        initial, jobs = partial(architecture.initial, budget, signature), list(group)
+        hints = hints_of(initial(SPARE_SEED), probe)
+        for together in [jobs] if hints.vectorises else [[job] for job in jobs]:
+            stack = stacked([initial(job.seed or 0) for job in together], hints)
+            if task.target.domain == "sequence":
+                zero_unreached(stack, objective.outputs, partial(initial, SPARE_SEED))
+            yield Progress(stack, together)
+
+
+def _with_seed(task: Task, solution: Solution) -> Solution:
+    """Note the seed in the weights, if `build` draws something that is not saved. Else `restore` gives another map."""
+    architecture, signature, job = task.architecture, task.target.signature, solution.job
+    is_rebuilt = type(architecture).restore is Architecture.restore and not task.starts
+    if not job.seed or builds_own_module(architecture) or not is_rebuilt:
+        return solution
+    seeded = solution.weights | {f"{SEED}{job.seed}": np.empty(0)}
+    probe = foreign.probe(signature.inputs, architecture.domains)
+    modules = (architecture.restore(job.budget, signature, weights) for weights in (solution.weights, seeded))
+    without, with_ = (foreign.output(module, {}, probe) for module in modules)
+    is_needless = without is not None and with_ is not None and torch.equal(without, with_)
+    return solution if is_needless else replace(solution, weights=seeded)
 
 
 def _broken(losses: Tensor, gradient: Tensor) -> set[int]:

@@ -17,10 +17,9 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.training.data import Batch, Windows, generator, whole
 from seqtheory.training.stack import Scales, Stack
 from seqtheory.training.task import Recipe, Task
-from seqtheory.training.tensors import convolve
 
-HINF_OVERSAMPLING = 8
-FALLBACK_LAGS = 256
+HINF_OVERSAMPLING = 8  # Frequencies to a lag. By Bernstein's inequality, the grid then misses the peak by under 2%.
+FALLBACK_LAGS = 256  # Over so few lags, the loss of a pole overflows only beyond about 4.
 
 
 class Shard(NamedTuple):
@@ -46,6 +45,10 @@ class Objective(ABC):
     @abstractmethod
     def losses(self, stack: Stack, seeds: tuple[int, ...], step: int, shard: Shard) -> Tensor:
         """This device's share of each member's loss. The shares of all devices add up to the loss."""
+
+    @abstractmethod
+    def outputs(self, stack: Stack) -> Tensor:
+        """What the loss reads of each member, at one step."""
 
     def validate(self, stack: Stack) -> Tensor:
         """Each member's loss on the `validation` batches, which training never sees."""
@@ -94,10 +97,13 @@ class KernelLoss(Objective):
         response = torch.fft.rfft(error, HINF_OVERSAMPLING * len(self.taps), 1)
         return _spectral(response).amax(1).square() / shard.ranks
 
+    def outputs(self, stack: Stack) -> Tensor:
+        return stack.kernels(len(self.taps), self.taps.shape[2])
+
     def _errors(self, stack: Stack) -> Tensor:
         """(members, lags, outputs, inputs)."""
         self.taps = self.taps.to(stack.offset.device)
-        return stack.kernels(len(self.taps), self.taps.shape[2]) - self.taps / stack.scales.y
+        return self.outputs(stack) - self.taps / stack.scales.y
 
 
 class PeriodicLoss(KernelLoss):
@@ -134,8 +140,11 @@ class SampledLoss(Objective):
     ) -> None:
         super().__init__()
         self.draw, self.is_fixed, self.validation = draw, recipe.optimizer == "lbfgs", validation
-        x, y, _ = draw(generator(0, 0))
-        self.scales = Scales(_rms(x), _rms(y))
+        self.typical = draw(generator(0, 0))
+        self.scales = Scales(_rms(self.typical.x), _rms(self.typical.y))
+
+    def outputs(self, stack: Stack) -> Tensor:
+        return stack.respond(_Tensors([self.typical] * len(stack.offset), Shard(), stack).x)
 
     def losses(self, stack: Stack, seeds: tuple[int, ...], step: int, shard: Shard) -> Tensor:
         batch = self._shared(seeds, step, lambda rngs: _Tensors([self.draw(rng) for rng in rngs], shard, stack))
@@ -158,15 +167,11 @@ class _Tensors:
         self.rows = torch.tensor(rows, device=stack.offset.device)
 
     def squared_errors(self, stack: Stack) -> Tensor:
-        output = stack.map(_respond, self.x)
+        output = stack.respond(self.x)
         if output.shape != self.y.shape:
             raise ValueError(f"the model gives {tuple(output.shape[1:])}, the target {tuple(self.y.shape[1:])}")
         error = output - self.y if self.scored is None else (output - self.y) * self.scored
         return error.square().flatten(1).sum(1).double()
-
-
-def _respond(model: Any, x: Tensor) -> Tensor:
-    return convolve(model.impulse_response(x.shape[1]), x) if hasattr(model, "impulse_response") else model(x)
 
 
 def _spectral(matrices: Tensor) -> Tensor:

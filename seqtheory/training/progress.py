@@ -29,12 +29,13 @@ class Progress(nn.Module):
         self.curves: dict[str, list[list[float]]] = {}
         self.diverged: dict[int, str] = {}
         self.seconds = 0.0
+        self.best_buffers: dict[str, Tensor] = {}
 
     def get_extra_state(self) -> Any:
-        return self.curves, self.diverged, self.seconds
+        return self.curves, self.diverged, self.seconds, self.best_buffers
 
     def set_extra_state(self, state: Any) -> None:
-        self.curves, self.diverged, self.seconds = state
+        self.curves, self.diverged, self.seconds, self.best_buffers = state
 
     @property
     def is_alive(self) -> bool:
@@ -56,6 +57,9 @@ class Progress(nn.Module):
         self.best_loss = torch.where(better, losses, self.best_loss)
         self.best_offset = torch.where(better[:, None], self.stack.offset.detach(), self.best_offset)
         self.best_step.masked_fill_(better, step)
+        buffers = dict(self.stack.caller.model.named_buffers())  # Such as running statistics. Then there is one member.
+        if buffers and better.item():
+            self.best_buffers = {name: buffer.clone() for name, buffer in buffers.items()}
 
     def retire(self, broken: set[int], step: int, losses: Tensor, gradient: Tensor) -> None:
         """Mark the `broken` members as diverged, and zero the gradient of all that are."""
@@ -77,6 +81,7 @@ class Progress(nn.Module):
 
     def solutions(self) -> list[Solution]:
         """Each member's best weights, with its curves. `validation_error` is the loss by which they were chosen."""
+        self.stack.caller.model.load_state_dict(self.best_buffers, strict=False)
         solutions, errors = [], self._errors(self.best_loss)
         for member, weights in enumerate(self.stack.weights(self.best_offset)):
             curves = {name: np.array(points)[:, [0, member + 1]] for name, points in self.curves.items()}

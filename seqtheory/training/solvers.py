@@ -55,6 +55,7 @@ class Gradient(Solver):
     is that of the gradients: `auto` is 32 for Adam from a random start, where the module allows. Weights are float64.
     """
 
+    revision: ClassVar[int] = 2
     priority: ClassVar[int] = 10
 
     steps: Annotated[int, pydantic.Field(ge=1, le=10**9)] = 2000

@@ -1,27 +1,20 @@
-"""Models of one shape, whose trainable tensors are the rows of one matrix.
-
-Any module can be trained. It may also have these attributes:
-
-- `readout`: the names of tensors such that scaling them all scales the output. Training then sees the target at unit
-  size, whatever its units.
-- `readin`: the names of tensors such that scaling them all is the same as scaling the input, to the same end.
-- `strides`: by a tensor's name, a factor on its learning rate, where its natural size is far from 1.
-- `vectorises`: True if `torch.vmap` can run it and it has no buffers. Its seeds then share each operation.
-- `single_precision`: True if it computes in the dtype of its parameters, and float32 gradients are good enough.
-- `impulse_response(lags)`: its kernel (lags, outputs, inputs), if it is a convolution.
-- `impulse_responses(lags, **tensors)`: the same for many models, from their stacked tensors. Faster than `torch.vmap`.
-"""
+"""Models of one shape, whose trainable tensors are the rows of one matrix."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from seqtheory.core import foreign
+from seqtheory.core.architecture import TIED
 from seqtheory.numerics.arrays import Arrays
+from seqtheory.training.hints import Hints
+from seqtheory.training.tensors import convolve
 
-FULL_STEP_FAN_IN = 16
+FULL_STEP_FAN_IN = 16  # A rule of thumb: the widest matrix that moves at the full learning rate.
 VECTOR = 16
 """Rows are padded to a multiple of this. Vector instructions round unlike the scalar ones that finish a tensor, so
 without padding a member's rounding would depend on its place in the stack."""
@@ -44,7 +37,7 @@ class Stack(nn.Module):
     origin: Tensor
     stride: Tensor
 
-    def __init__(self, modules: Sequence[nn.Module], scales: Scales, allow_single: bool) -> None:
+    def __init__(self, modules: Sequence[nn.Module], hints: Hints, scales: Scales, allow_single: bool) -> None:
         super().__init__()
         model = modules[0]
         trained = {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
@@ -53,35 +46,45 @@ class Stack(nn.Module):
         self.layout = {name: (tensor.shape, tensor.is_complex()) for name, tensor in trained.items()}
         self.sizes = [_reals(tensor).numel() for tensor in trained.values()]
         self.padding = -sum(self.sizes) % VECTOR
-        hints = (set(getattr(model, hint, ())) for hint in ("readin", "readout"))
-        readin, readout = (names if names <= trained.keys() else set() for names in hints)
-        x, y = self.scales = Scales(_power_of_two(scales.x if readin else 1), _power_of_two(scales.y if readout else 1))
-        self.gains = {name: (y if name in readout else 1) / (x if name in readin else 1) for name in trained}
-        self.vectorises: bool = getattr(model, "vectorises", False)
-        self.dtype = torch.float32 if allow_single and getattr(model, "single_precision", False) else torch.float64
-        origin = torch.stack([self._row(dict(module.named_parameters())) for module in modules])
+        self.hints = hints
+        self.scales = Scales(
+            _power_of_two(scales.x) if hints.readin else 1.0, _power_of_two(scales.y) if hints.readout else 1.0
+        )
+        self.gains = dict.fromkeys(trained, 1.0)
+        for name in hints.readin:
+            self.gains[name] /= self.scales.x
+        for name in hints.readout:
+            self.gains[name] *= self.scales.y
+        self.dtype = torch.float32 if allow_single and hints.single_precision else torch.float64
+        self.own_dtypes = {name: tensor.dtype for name, tensor in trained.items() if foreign.keeps_own_precision(model)}
+        origin = torch.stack([self.row(dict(module.named_parameters())) for module in modules])
         self.register_buffer("origin", origin)
-        factors = getattr(model, "strides", {})
-        strides = {name: factors.get(name, 1) * _stride(tensor) for name, tensor in trained.items()}
-        self.register_buffer("stride", self._row(strides))
+        strides = {name: hints.strides.get(name, 1) * _stride(tensor) for name, tensor in trained.items()}
+        self.register_buffer("stride", self.row(strides))
         self.offset = nn.Parameter(torch.zeros_like(origin))
         self.caller = _Caller(model.requires_grad_(False).train())
 
-    def _row(self, tensors: dict[str, Any]) -> Tensor:
-        row = torch.cat([_reals(tensors[name].detach()).flatten() for name in self.layout])
-        return nn.functional.pad(row.double(), (0, self.padding))
+    def row(self, tensors: dict[str, Any]) -> Tensor:
+        """A module's trained tensors, end to end."""
+        row = torch.cat([_reals(tensors[name].detach()).flatten().double() for name in self.layout])
+        return nn.functional.pad(row, (0, self.padding))
+
+    def split(self, rows: Tensor) -> Sequence[Tensor]:
+        """Views of the columns of each tensor, and last of the padding."""
+        return rows.split([*self.sizes, self.padding], -1)
 
     def keep_units(self) -> None:
         """Take the modules' weights to approximate the target itself, not the target at unit size."""
         for origin in self.origin:
-            origin.copy_(self._row({name: tensor / self.gains[name] for name, tensor in self.named(origin).items()}))
+            origin.copy_(self.row({name: tensor / self.gains[name] for name, tensor in self.named(origin).items()}))
 
     def named(self, rows: Tensor) -> dict[str, Tensor]:
         """Rows (..., size) cut into the module's tensors (..., *shape)."""
-        tensors, parts = {}, rows.split([*self.sizes, self.padding], -1)[:-1]
-        for (name, (shape, is_complex)), part in zip(self.layout.items(), parts, strict=True):
+        tensors = {}
+        for (name, (shape, is_complex)), part in zip(self.layout.items(), self.split(rows)[:-1], strict=True):
             values = torch.complex(part[..., 0::2], part[..., 1::2]) if is_complex else part
-            tensors[name] = values.reshape(rows.shape[:-1] + shape)
+            values = values.reshape(rows.shape[:-1] + shape)
+            tensors[name] = values.to(self.own_dtypes[name]) if self.own_dtypes else values
         return tensors
 
     def rows(self, offset: Tensor) -> Tensor:
@@ -97,16 +100,22 @@ class Stack(nn.Module):
             )
 
         rows = self.rows(self.offset).to(self.dtype)
-        if self.vectorises:
+        if self.hints.vectorises:
             return torch.vmap(call)(self.named(rows), *arguments)
         return call(self.named(rows.squeeze(0)), *(argument[0] for argument in arguments))[None]
+
+    def respond(self, x: Tensor) -> Tensor:
+        """Each member's output for its own batch of inputs."""
+        if self.hints.impulse_response:
+            return self.map(lambda member, x: convolve(member.impulse_response(x.shape[1]).to(x.dtype), x), x)
+        return self.map(lambda member, x: member(x), x)
 
     def kernels(self, lags: int, inputs: int) -> Tensor:
         """The kernels (members, lags, outputs, inputs) of members that are convolutions."""
         model: Any = self.caller.model
-        if hasattr(model, "impulse_responses"):
+        if self.hints.impulse_responses:
             return model.impulse_responses(lags, **self.named(self.rows(self.offset)))
-        if hasattr(model, "impulse_response"):
+        if self.hints.impulse_response:
             return self.map(lambda member: member.impulse_response(lags))
         impulses = self.origin.new_zeros(inputs, lags, inputs, dtype=self.dtype)
         impulses[:, 0].fill_diagonal_(1)
@@ -115,10 +124,12 @@ class Stack(nn.Module):
     def weights(self, offset: Tensor) -> list[Arrays]:
         """Each member's state_dict at `offset`, as arrays."""
         model, members = self.caller.model, []
+        aliases = dict(model.named_parameters(remove_duplicate=False)).keys() - dict(model.named_parameters())
+        notes = {TIED + name: np.empty(0) for name in sorted(aliases)}
         for row in self.rows(offset.detach()):
             for name, tensor in self.named(row).items():
                 model.get_parameter(name).copy_(tensor * self.gains[name])
-            members.append({name: tensor.cpu().numpy().copy() for name, tensor in model.state_dict().items()})
+            members.append({name: _array(tensor) for name, tensor in model.state_dict().items()} | notes)
         return members
 
 
@@ -131,6 +142,10 @@ class _Caller(nn.Module):
 
     def forward(self, function: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
         return function(self.model, *arguments)
+
+
+def _array(tensor: Tensor) -> Any:
+    return (tensor.double() if tensor.is_floating_point() else tensor).cpu().numpy().copy()
 
 
 def _power_of_two(size: float) -> float:

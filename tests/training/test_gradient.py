@@ -9,6 +9,7 @@ import torch
 
 import seqtheory as st
 from seqtheory.architectures import LSTM, RNN, SSM, TCN, LinearCNN, LinearRNN, Transformer
+from seqtheory.engine import registry
 from seqtheory.solvers import Gradient
 from seqtheory.targets import Exponential, Kernel, PowerLaw, Recording, Wiener
 
@@ -202,6 +203,58 @@ def test_a_recording_is_selected_on_validation_and_its_test_rows_are_never_read(
     assert_same(
         solution, train(Recording(x, y), LSTM(), widths=[16], horizon=None, steps=300, batch_size=4, length=64)[0]
     )
+
+
+def test_the_details_give_the_protocol_as_it_was_used():
+    def protocol(*arguments, **keywords):
+        details = train(*arguments, steps=2, **keywords)[0].details
+        return [details[key] for key in ("optimizer", "learning_rate", "steps", "length", "batch_size", "loss")]
+
+    recording = Recording(*np.random.default_rng(0).standard_normal((2, 100)))
+    rows = len(recording.segments("train")[0].x)
+    assert protocol(recording, LinearRNN(), horizon=None) == ["adam", 0.01, 2, rows, 32, "sampled"]
+    assert protocol(Exponential(), LinearRNN(), optimizer="lbfgs") == ["lbfgs", None, 2, 64, None, "kernel"]
+    assert protocol(st.targets.Tent(), st.architectures.ReluNetwork(), horizon=None)[3:] == [None, 256, "sampled"]
+
+
+@pytest.mark.parametrize(("loss", "tolerance"), [("kernel", 1e-12), ("sampled", 0.05)])
+def test_the_validation_error_is_that_of_the_kept_weights(loss, tolerance):
+    target = Exponential(0.5)
+    (solution,) = train(target, LinearRNN(), steps=10, loss=loss, batch_size=2)
+    error = np.linalg.norm(LinearRNN().kernel({"width": 3}, solution.weights, 64) - target.taps(64))
+    assert solution.details["validation_error"] == pytest.approx(error, rel=tolerance)
+
+
+def test_a_fit_reads_only_what_changes_its_weights():
+    def reads(solver, architecture, norm="l2", horizon=64, effort="fast"):
+        return solver.reads(st.Problem(Exponential(), architecture, norm, horizon, effort), {"width": 2})
+
+    fixed, tuned = Gradient(length=64), Gradient(length=64, start="construction")
+    assert reads(fixed, RNN()) == reads(fixed, RNN(), "l1", 128, "tight")
+    assert reads(fixed, RNN()) == reads(Gradient(learning_rate=0.01, batch_size=32, loss="sampled"), RNN())
+    assert reads(fixed, RNN()) != reads(Gradient(precision=64), RNN())
+    assert reads(Gradient(), RNN()) != reads(Gradient(), RNN(), horizon=128)
+    assert reads(fixed, LinearRNN()) != reads(fixed, LinearRNN(), "l1")
+    assert reads(tuned, LinearRNN()) != reads(tuned, LinearRNN(), effort="tight")
+
+
+def test_a_plugins_construction_serves_as_a_start(monkeypatch):
+    @dataclass(frozen=True)
+    class Given(st.Solver):
+        family: ClassVar = "construct"
+        priority: ClassVar = 1000
+
+        def declines(self, problem):
+            return None
+
+        def solve(self, problem, jobs, runtime):
+            return (st.Solution(job, {"W": np.eye(1) / 4, "U": np.eye(1), "C": np.eye(1)}) for job in jobs)
+
+    entries = {kind: dict(registry.entries(kind)) for kind in ("solver", "norm")}
+    entries["solver"]["given"] = registry.Entry(Given, "this test")
+    monkeypatch.setattr(registry, "entries", entries.get)
+    (solution,) = train(Exponential(), LinearRNN(), widths=[1], start="construction", steps=2)
+    assert solution.weights["W"] == pytest.approx(0.25, abs=1e-4)
 
 
 def test_the_loss_curve_is_short_and_fine_at_the_start():

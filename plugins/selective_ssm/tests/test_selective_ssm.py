@@ -25,3 +25,15 @@ def test_it_learns_a_memory_longer_than_its_filter():
     solver = {"name": "gradient", "steps": 300, "length": 32, "batch_size": 16}
     error = st.sweep(target, SelectiveSSM(taps=1), width=4, horizon=32, solver=solver).table.error[0]
     assert error < 0.25 * target.tail(1, 2)[0]
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_only_one_layer_is_affine_in_its_state(depth):
+    """The table of an affine model's outputs, by past and future, has no more rank than its states."""
+    architecture, budget, signature = SelectiveSSM(state=2, taps=2), {"width": 2, "depth": depth}, st.Signature(1, 1)
+    state, module = architecture.carried_state(budget, signature), architecture.initial(budget, signature, 0)
+    pasts, futures = 3 * torch.randn(2, 24, 6, 1, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    pasts[:, 1 - state.span :] = 1
+    table = torch.cat([module(torch.cat([pasts, x.expand_as(pasts)], 1))[:, 6:, 0] for x in futures], 1)
+    rank = torch.linalg.matrix_rank(table - table.mean(0), rtol=1e-11)
+    assert bool(rank <= state.size - state.buffered) == state.affine == (depth == 1)

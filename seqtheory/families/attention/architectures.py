@@ -13,7 +13,7 @@ from seqtheory.numerics.arrays import Arrays
 if TYPE_CHECKING:
     import torch
 
-MAX_PARAMETERS = 10**8
+MAX_PARAMETERS = 10**8  # With the optimiser's copies, several GB in float64.
 
 
 @dataclass(frozen=True)

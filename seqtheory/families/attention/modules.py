@@ -1,4 +1,7 @@
-"""The transformer of the approximation theory: residual attention and a pointwise network, with no normalisation."""
+"""The transformer of the approximation theory: residual attention and a pointwise network, with no normalisation.
+
+The initial scales are rules of thumb: below 1, each block starts near the identity, and the output near zero.
+"""
 
 import math
 
@@ -9,8 +12,8 @@ from seqtheory.families.attention import compiled
 from seqtheory.training.compiled import differentiable, is_compilable
 from seqtheory.training.tensors import normal, zeros
 
-LOWEST_FREQUENCY = 1 / 1024
-QUERIES_AT_ONCE = 1024
+LOWEST_FREQUENCY = 1 / 1024  # Radians a step: about one over the longest default training sequence.
+QUERIES_AT_ONCE = 1024  # Fewer calls, against the memory of a mask of that many rows.
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, behind: int, ahead: int) -> Tensor:

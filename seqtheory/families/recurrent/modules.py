@@ -1,7 +1,7 @@
 """Nonlinear recurrent networks: a compiled scan on the CPU, torch's own operations on other devices.
 
 Each has a state matrix W, an input matrix U and a bias b, with the gates stacked in torch's order, and the output
-y(t) = C h(t) + c.
+y(t) = C h(t) + c. They start at half the scale that keeps a signal's size, where tanh is still nearly linear.
 """
 
 import math
@@ -14,7 +14,7 @@ from seqtheory.numerics.activations import ACTIVATIONS
 from seqtheory.training.compiled import differentiable, is_compilable
 from seqtheory.training.tensors import normal, orthogonal, zeros
 
-LONGEST_INITIAL_MEMORY = 32
+LONGEST_INITIAL_MEMORY = 32  # Steps. A longer start saturates the gates, which then learn slowly.
 FUSED = {"tanh": torch.rnn_tanh, "relu": torch.rnn_relu}
 ONE_LAYER = (True, 1, 0.0, True, False, True)
 """For torch's fused recurrences: with biases, one layer, no dropout, differentiable, one direction, batch first."""
@@ -68,9 +68,11 @@ class RNNModule(RecurrentModule):
         super().__init__(1, width, inputs, outputs)
         self.activation, self.cell, self.dt = activation, ACTIVATIONS[activation], dt or 0.0
         identity = torch.eye(width, dtype=torch.float64)
-        step = 0.2 * identity + 0.65 * orthogonal(width, width)
+        step = 0.2 * identity + 0.65 * orthogonal(
+            width, width
+        )  # Poles within 0.85: stable, and slowest at low frequency.
         self.W = nn.Parameter((step - identity) / dt if dt else step)
-        self.b = nn.Parameter(0.1 * torch.rand(width, dtype=torch.float64))
+        self.b = nn.Parameter(0.1 * torch.rand(width, dtype=torch.float64))  # Positive, so that every ReLU starts on.
         if dt:  # h / dt takes unit steps under the matrices dt W and dt C, so every dt can train alike.
             self.C.data /= dt
             self.strides = {"W": 1 / dt, "C": 1 / dt}

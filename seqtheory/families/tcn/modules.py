@@ -19,7 +19,7 @@ class TCNModule(nn.Module):
         super().__init__()
         self.activation = activation
         self.U = normal(width, inputs, scale=0.5)
-        self.A = normal(depth, width, 2 * width, scale=depth**-0.5)
+        self.A = normal(depth, width, 2 * width, scale=depth**-0.5)  # So all layers together add about as much as z_0.
         self.b = zeros(depth, width)
         self.C = normal(outputs, width, scale=0.5)
         self.c = zeros(outputs)

@@ -1,0 +1,199 @@
+"""Ordinary torch modules train as they were written, and what they save is the map that was trained."""
+
+from dataclasses import dataclass, make_dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import seqtheory as st
+from seqtheory.solvers import Gradient
+from seqtheory.targets import Exponential, Recording
+
+WIDTH = 4
+SINGLE, DOUBLE = (float(np.finfo(dtype).eps) for dtype in (np.float32, np.float64))
+
+
+class Net(nn.Module):
+    """Two affine layers around `between(self, z)`, with any further attributes."""
+
+    def __init__(self, between=lambda net, z: z.tanh(), **attributes):
+        super().__init__()
+        self.first, self.last, self.between = nn.Linear(1, WIDTH), nn.Linear(WIDTH, 1), between
+        for name, value in attributes.items():
+            setattr(self, name, value)
+
+    def forward(self, x):
+        return self.last(self.between(self, self.first(x)))
+
+
+def square():
+    return nn.Linear(WIDTH, WIDTH)
+
+
+def stepped(net, z):
+    states = [torch.zeros(len(z), WIDTH)]
+    for drive in z.unbind(1):
+        states.append(torch.tanh(net.cell(states[-1]) + drive))
+    return torch.stack(states[1:], 1)
+
+
+def tied():
+    net = Net(lambda net, z: net.b(net.a(z).tanh()), a=square(), b=square())
+    net.b.weight = net.a.weight
+    return net
+
+
+def buffered():
+    net = Net(lambda net, z: z[..., net.order] * net.gains)
+    net.register_buffer("order", torch.randperm(WIDTH))
+    net.register_buffer("gains", torch.randn(WIDTH), persistent=False)
+    return net
+
+
+def encoded(net, z):
+    return net.encoder(z, nn.Transformer.generate_square_subsequent_mask(z.shape[1]), is_causal=True)
+
+
+def across_time(net, z):
+    return net.layer(nn.functional.pad(z.mT, (net.padding, 0))).mT
+
+
+def by_fft(net, z):
+    size = z.shape[1] + net.taps.shape[1]
+    return torch.fft.irfft(torch.fft.rfft(z.mT, size) * torch.fft.rfft(net.taps, size), size).mT[:, : z.shape[1]]
+
+
+MODULES = {
+    "hints that are layers": lambda: Net(readout=square(), readin=square(), impulse_response=square()),
+    "hints that are settings": lambda: Net(strides=(1, 2), readout="last", readin=3, vectorises="time"),
+    "a kernel of a part": lambda: Net(impulse_response=lambda lags: torch.ones(lags, 1, 1)),
+    "vmap cannot run it": lambda: Net(lambda net, z: net.drop(z), drop=nn.Dropout(0.01), vectorises=True),
+    "a plain state": lambda: Net(stepped, cell=square()),
+    "a cast": lambda: Net(lambda net, z: z.float().tanh()),
+    "a cast and back": lambda: Net(lambda net, z: z.float().tanh().to(z.dtype)),
+    "a plain tensor": lambda: Net(lambda net, z: z @ net.mixer, mixer=torch.randn(WIDTH, WIDTH)),
+    "buffers": buffered,
+    "tied": tied,
+    "batch norm": lambda: Net(across_time, layer=nn.BatchNorm1d(WIDTH, momentum=0.5), padding=0),
+    "lazy": lambda: Net(lambda net, z: net.layer(z), layer=nn.LazyLinear(WIDTH)),
+    "lstm": lambda: Net(lambda net, z: net.rnn(z)[0], rnn=nn.LSTM(WIDTH, WIDTH, batch_first=True)),
+    "gru from a plain state": lambda: Net(
+        lambda net, z: net.rnn(z, torch.zeros(1, len(z), WIDTH))[0], rnn=nn.GRU(WIDTH, WIDTH, batch_first=True)
+    ),
+    "encoder": lambda: Net(
+        encoded, encoder=nn.TransformerEncoder(nn.TransformerEncoderLayer(WIDTH, 2, 8, 0.0, batch_first=True), 1)
+    ),
+    "weight norm": lambda: Net(lambda net, z: net.layer(z), layer=nn.utils.parametrizations.weight_norm(square())),
+}
+IN_SINGLE = {"a plain state", "a cast", "a cast and back", "a plain tensor", "gru from a plain state", "encoder"}
+OTHERS = {
+    "conv": lambda: Net(across_time, layer=nn.Conv1d(WIDTH, WIDTH, 12), padding=11),
+    "fft": lambda: Net(by_fft, taps=nn.Parameter(torch.randn(WIDTH, 12))),
+    "positions": lambda: Net(
+        lambda net, z: z * net.gains[: z.shape[1]] + net.table[: z.shape[1]],
+        gains=nn.Parameter(torch.ones(16, 1)),
+        table=nn.Parameter(torch.randn(16, WIDTH)),
+    ),
+    "threshold": lambda: Net(lambda net, z: z * (z > net.level), level=nn.Parameter(torch.randn(WIDTH))),
+    "dead": lambda: Net(lambda net, z: z + net.layer(z.sigmoid() / 100).relu(), layer=square()),
+}
+
+
+@dataclass(frozen=True)
+class Written(st.Architecture):
+    which: str
+    axes: ClassVar = {"width": st.Axis((WIDTH,), WIDTH)}
+
+    def build(self, budget, signature):
+        return (MODULES | OTHERS)[self.which]()
+
+
+def trained(architecture, target=None, budget=None, seed=1, **parameters):
+    problem = st.Problem(target or Exponential(0.1), architecture, "l2", 8)
+    job = st.Job(budget or {"width": WIDTH}, seed)
+    (solution,) = Gradient(**parameters).solve(problem, [job], st.Runtime())
+    return problem.model(job.budget, solution.weights), solution
+
+
+@pytest.mark.parametrize("which", MODULES)
+def test_it_trains_as_written(which):
+    model, solution = trained(Written(which), steps=30, learning_rate=0.05)
+    first, last = solution.curves["loss"][[0, -1], 1]
+    assert last < first / 2
+    assert solution.details["validation_error"] == pytest.approx(last, rel=0.35)
+    assert model.module()(torch.ones(2, 5, 1, dtype=torch.float64)).dtype == torch.float64
+    assert model.epsilon == (SINGLE if which in IN_SINGLE else DOUBLE)
+
+
+@pytest.mark.parametrize("which", ["tied", "a plain tensor", "batch norm"])
+def test_the_stored_model_is_the_one_that_validated(which, tmp_path):
+    x = np.random.default_rng(0).standard_normal(200)
+    target = Recording(x, 5 + 3 * np.roll(x, 20))  # Out of reach, so the best step is an early one.
+    solver = Gradient(steps=20, length=8, learning_rate=0.3)
+    st.sweep(target, Written(which), solver=solver, seeds=[1], out=tmp_path)
+    results = st.sweep(target, Written(which), solver=solver, seeds=[1], out=tmp_path)
+    (row,), ((x, y, start),) = results.table.itertuples(), target.segments("validation")
+    units = target.units
+    output = results.model(row.trial)(torch.tensor(x * units.x_scale + units.x_offset)[None])[0].detach().numpy()
+    error = ((output - units.y_offset) / units.y_scale - y)[start:]
+    assert np.sqrt(np.mean(error**2)) == pytest.approx(row.validation_error, rel=1e-5) and row.best_step < 20
+
+
+def test_a_tied_tensor_counts_once():
+    model, _ = trained(Written("tied"), steps=1)
+    assert model.architecture.count(model.budget, model.weights) == sum(p.numel() for p in tied().parameters())
+
+
+@pytest.mark.parametrize(
+    ("architecture", "budget"),
+    [
+        (st.architectures.TCN(), {"width": 2, "depth": 5}),
+        (st.architectures.TCN("relu"), {"width": 2, "depth": 5}),
+        (st.architectures.LinearCNN(), {"width": 2, "depth": 5}),
+        (Written("conv"), None),
+        (Written("fft"), None),
+    ],
+    ids=lambda part: getattr(part, "label", ""),
+)
+def test_lags_beyond_the_training_sequences_have_no_effect(architecture, budget, monkeypatch):
+    model, solution = trained(architecture, budget=budget, steps=5)
+    pulse = np.zeros((2, 40, 1))
+    pulse[1, 0] = 1
+    response = np.abs(np.diff(model.predict(pulse), axis=0)).ravel()
+    assert response[1:8].max() > 1e-3 and response[8:].max() < 1e-7
+    monkeypatch.setattr("seqtheory.training.module.zero_unreached", lambda *_: None)
+    _, untouched = trained(architecture, budget=budget, steps=5)
+    np.testing.assert_allclose(solution.curves["loss"], untouched.curves["loss"], rtol=1e-7)
+
+
+@pytest.mark.parametrize("which", ["positions", "threshold", "dead"])
+def test_only_random_weights_without_any_effect_are_zeroed(which):
+    model, _ = trained(Written(which), steps=1, learning_rate=1e-300)
+    for name, tensor in Written(which).initial(model.budget, model.signature, 1).state_dict().items():
+        if name == "table":
+            tensor[8:] = 0
+        np.testing.assert_array_equal(model.weights[name], tensor)
+
+
+@pytest.mark.parametrize("name", ["kernel", "window", "states", "untrainable", "recurrent", "state", "epsilon"])
+@pytest.mark.parametrize("value", [3, "three"])
+def test_a_field_declares_no_capability(name, value):
+    architecture = make_dataclass("Named", [(name, type(value), value)], bases=(Written,), frozen=True)("conv")
+    assert not isinstance(architecture, st.HasKernel | st.HasWindow | st.HasStateSpace | st.HasRecurrence)
+    assert Gradient().declines(st.Problem(Exponential(), architecture, "l2", 8)) is None
+
+
+@pytest.mark.parametrize(
+    ("base", "name"),
+    [
+        *((Written, name) for name in ("count", "ladder", "check", "initial", "kind")),
+        (st.architectures.TCN, "window"),
+        (st.KernelTarget, "taps"),
+    ],
+)
+def test_a_field_that_hides_a_method_is_refused_by_name(base, name):
+    with pytest.raises(st.InputError, match=f"field '{name}'"):
+        make_dataclass("Named", [(name, int, 3)], bases=(base,), frozen=True)
