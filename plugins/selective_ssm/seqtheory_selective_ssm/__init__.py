@@ -32,7 +32,7 @@ class SelectiveSSM(st.Architecture):
         rates = [array for name, array in weights.items() if name.endswith("log_rate")]
         return {"width": len(rates[0]), "depth": len(rates)}
 
-    def carried_state(self, budget: st.Budget, signature: st.Signature) -> st.State:
+    def carried_state(self, budget: st.Budget, signature: st.Signature) -> "st.State":
         """One layer is affine in its states. A second layer's step and maps depend on the first one's."""
         channels = budget["width"] * budget["depth"]
         buffered = channels * (self.taps - 1)
