@@ -9,7 +9,7 @@ from seqtheory.numerics.systems.hankel import Hankel
 @pytest.mark.parametrize("channels", [(1, 1), (2, 3)])
 def test_products_match_the_matrix(lags, rows, columns, channels):
     rng = np.random.default_rng(0)
-    section = Hankel(rng.standard_normal((lags, *channels)), rows, columns, rng.random(rows), rng.random(columns))
+    section = Hankel(rng.standard_normal((lags, *channels)), rows, columns, rng.random(max(rows, columns)))
     right, left = rng.standard_normal((section.shape[1], 4)), rng.standard_normal((section.shape[0], 4))
     np.testing.assert_allclose(section @ right, section.dense() @ right, atol=1e-12)
     np.testing.assert_allclose(section.T @ left, section.dense().T @ left, atol=1e-12)

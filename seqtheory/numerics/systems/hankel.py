@@ -24,30 +24,21 @@ class Triplets(NamedTuple):
 
 
 class Hankel:
-    """The matrix with blocks H[i, j] = row_weights[i] taps[i + j] column_weights[j], for i < rows and j < columns.
+    """The matrix with blocks H[i, j] = weights[i] taps[i + j] weights[j], for i < rows and j < columns.
 
     `taps` is (lags, outputs, inputs), so H is (rows * outputs, columns * inputs), with the channel varying fastest.
     Blocks past the last tap are zero: keep rows + columns - 1 <= lags unless the kernel really ends there.
     """
 
-    def __init__(
-        self,
-        taps: Array,
-        rows: int,
-        columns: int,
-        row_weights: Array | None = None,
-        column_weights: Array | None = None,
-    ) -> None:
-        self.taps = taps[: rows + columns - 1]
-        self.rows, self.columns = rows, columns
-        self.row_weights, self.column_weights = row_weights, column_weights
+    def __init__(self, taps: Array, rows: int, columns: int, weights: Array | None = None) -> None:
+        self.taps, self.rows, self.columns, self.weights = taps[: rows + columns - 1], rows, columns, weights
         self.shape = (rows * taps.shape[1], columns * taps.shape[2])
         self._size = scipy.fft.next_fast_len(rows + columns - 1, real=True)
 
     @cached_property
     def T(self) -> "Hankel":
         """The transpose."""
-        return Hankel(self.taps.transpose(0, 2, 1), self.columns, self.rows, self.column_weights, self.row_weights)
+        return Hankel(self.taps.transpose(0, 2, 1), self.columns, self.rows, self.weights)
 
     @cached_property
     def _spectrum(self) -> Array:
@@ -65,24 +56,22 @@ class Hankel:
     def _correlate(self, blocks: Array) -> Array:
         """The product on (count, inputs, columns), as (count, outputs, rows)."""
         padded = np.zeros((*blocks.shape[:2], self._size))
-        padded[..., : self.columns] = blocks if self.column_weights is None else blocks * self.column_weights
+        padded[..., : self.columns] = blocks if self.weights is None else blocks * self.weights[: self.columns]
         spectra = scipy.fft.rfft(padded)
         np.conjugate(spectra, out=spectra)
         mixed = spectra[:, :1] * self._spectrum[:, 0]
         for channel in range(1, blocks.shape[1]):
             mixed += spectra[:, channel, None] * self._spectrum[:, channel]
         result = scipy.fft.irfft(mixed, self._size)[..., : self.rows]
-        return result if self.row_weights is None else result * self.row_weights
+        return result if self.weights is None else result * self.weights[: self.rows]
 
     def dense(self) -> Array:
         """The matrix itself. For small sections only."""
         padded = np.zeros((self.rows + self.columns - 1, *self.taps.shape[1:]))
         padded[: len(self.taps)] = self.taps
         blocks = padded[np.add.outer(np.arange(self.rows), np.arange(self.columns))]
-        if self.row_weights is not None:
-            blocks *= self.row_weights[:, None, None, None]
-        if self.column_weights is not None:
-            blocks *= self.column_weights[:, None, None]
+        if self.weights is not None:
+            blocks = blocks * self.weights[: self.rows, None, None, None] * self.weights[: self.columns, None, None]
         return blocks.transpose(0, 2, 1, 3).reshape(self.shape)
 
     def svd(self, rank: int, iterations: int = 2, tolerance: float = 1e-4) -> Triplets:

@@ -111,10 +111,10 @@ class LinearSystem(System):
 
 def _pole_errors(W: Array, poles: Array, left: Array, right: Array) -> Array:
     """First-order bounds (|y' r| + eps |y|' |W| |x|) / |y' x|, for eigenvectors y and x with residual r."""
-    residuals = np.abs(np.vecdot(left, W @ right - right * poles, axis=0))
-    rounding = EPSILON * np.vecdot(np.abs(left), np.abs(W) @ np.abs(right), axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        errors = (residuals + rounding) / np.abs(np.vecdot(left, right, axis=0))
+    residuals = np.abs(np.sum(left.conj() * (W @ right - right * poles), axis=0))
+    rounding = EPSILON * np.sum(np.abs(left) * (np.abs(W) @ np.abs(right)), axis=0)
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        errors = (residuals + rounding) / np.abs(np.sum(left.conj() * right, axis=0))
     return np.where(np.count_nonzero(right, axis=0) > 1, errors, 0.0)  # A coordinate vector's pole is an entry of W.
 
 

@@ -32,9 +32,8 @@ class PureDelay(StateBound):
         return problem.shared(self.name, lambda: _delay(problem))
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
-        delay, states = self._found(problem), states_of(problem, budget)
-        assert delay
-        copies, gains = delay
+        copies, gains = cast(tuple[int, Array], self._found(problem))
+        states = states_of(problem, budget)
         gains = np.maximum(gains - (len(gains) - 1) * 4 * EPSILON * gains[0], 0)  # Less the rounding of their SVD.
         missed = np.clip(copies * np.arange(1, len(gains) + 1) - states, 0, copies)  # Copies of each past sigma_m.
         if problem.norm == "l2":

@@ -151,7 +151,7 @@ class Consecutive(Section):
         self.terms = self.side * sum(self.channels)
 
     def matrix(self, weights: Array) -> Hankel:
-        return Hankel(self.taps, self.side, self.side, weights, weights)
+        return Hankel(self.taps, self.side, self.side, weights)
 
     def convolve(self, X: Array, Y: Array) -> tuple[Array, Pullback]:
         size, pairs = scipy.fft.next_fast_len(len(self.taps), real=True), packing(len(X))
