@@ -18,12 +18,15 @@ Scale = Literal["linear", "log"]
 
 @dataclass(frozen=True)
 class Series:
-    """A curve of plain numbers, with an optional band. Series of one `group` (default: the label) share a colour."""
+    """A curve of plain numbers, with an optional band. Series of one `group` (default: the label) share a colour.
+
+    A `baseline` is always grey.
+    """
 
     label: str
     x: Sequence[float]
     y: Sequence[float]
-    style: Literal["marked", "line", "dashed", "dotted", "points"] = "marked"
+    style: Literal["marked", "line", "dashed", "dotted", "points", "baseline"] = "marked"
     low: Sequence[float] | None = None
     high: Sequence[float] | None = None
     group: str | None = None

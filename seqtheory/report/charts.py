@@ -77,7 +77,7 @@ def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: 
     series += _theory(lead, results)
     if rate := rate_of(lead):
         m = np.geomspace(rate.budgets[0], rate.budgets[-1], FIT_POINTS)
-        label = f"fit {rate.law}, c = {rate.c:.3g} ({rate.low:.3g} to {rate.high:.3g})"
+        label = f"asymptote {rate.law}, c near {rate.c:.3g} ({rate.low:.3g} to {rate.high:.3g})"
         series.append(Series(label, m.tolist(), rate(m).tolist(), "dotted"))
     series += _constant(constant, x)
     ylabel, note = f"{first.task.norm} error", "\n".join(protocols(family))
@@ -103,7 +103,7 @@ def _error_series(
 
 def _constant(constant: Constant | None, x: Sequence[float]) -> list[Series]:
     ends = sorted({min(x), max(x)})
-    return [Series("best constant predictor", ends, [constant.error] * len(ends), "dashed")] if constant else []
+    return [Series("best constant predictor", ends, [constant.error] * len(ends), "baseline")] if constant else []
 
 
 def _theory(curve: Curve, results: Results) -> Iterator[Series]:

@@ -20,12 +20,13 @@ DPI = 200  # The page shows a panel at half its pixels, which stays sharp on den
 CELL_WIDTH, AXES_HEIGHT = 3.9, 2.3  # Inches. Three cells fill the page, and one a phone.
 LEFT, RIGHT, TOP, BOTTOM = 0.68, 0.16, 0.42, 0.5  # Inches for ticks and labels, and for a title of two lines.
 LEGEND_LINE, NOTE_LINE = 0.15, 0.11  # Inches for a line of 7 and of 6 points.
-LEGEND_CHARACTERS, NOTE_CHARACTERS = 58, 76  # What fits across a cell at those sizes.
+LEGEND_CHARACTERS, NOTE_CHARACTERS = 58, 82  # What fits across a cell at those sizes.
+TITLE_CHARACTERS_PER_INCH = 15  # At 9 points.
 HANDLE_CHARACTERS = 7  # The width of a legend's line sample.
 # Okabe and Ito's colours, which the colour-blind tell apart, and three more.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#7F3C8D", "#8C6D31", "#777777")
 MARKERS = "os^Dv<>PX*"
-LINES = {"marked": "-", "line": "-", "dashed": "--", "dotted": ":", "points": "none"}
+LINES = {"marked": "-", "line": "-", "dashed": "--", "dotted": ":", "points": "none", "baseline": "-."}
 STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 9,
@@ -68,7 +69,7 @@ def draw(chart: Chart) -> Drawing:
             row, column = divmod(index, columns)
             corner = (column + left / width) / columns, (rows - 1 - row + bottom / height) / rows
             axes = figure.add_axes((*corner, axes_width / width / columns, axes_height / height / rows))
-            axes.set_title(textwrap.fill(panel.title, int(14 * axes_width), max_lines=2), y=1.0)
+            axes.set_title(textwrap.fill(panel.title, int(TITLE_CHARACTERS_PER_INCH * axes_width), max_lines=2), y=1.0)
             if isinstance(panel, Heatmap):
                 _heatmap(axes, panel)
             else:
@@ -81,7 +82,7 @@ def draw(chart: Chart) -> Drawing:
 
 def _margins(panel: Panel | Heatmap) -> tuple[float, ...]:
     """Inches: left margin, axes width, right margin, bottom margin, axes height."""
-    if isinstance(panel, Heatmap):
+    if isinstance(panel, Heatmap):  # A character takes 0.065 inches, a cell 0.75 by 0.32; column names are slanted.
         left, bottom = (0.3 + 0.065 * max(map(len, names)) for names in (panel.rows, panel.columns))
         return left, max(3, 0.75 * len(panel.columns)), 1.0, 0.7 * bottom, max(1.5, 0.32 * len(panel.rows))
     bottom = BOTTOM + _legend_height(panel) + NOTE_LINE * len(_note_lines(panel)) + 0.08
@@ -111,7 +112,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
     if panel.yscale == "log" and not axes.dataLim.y1 > 0:
         axes.set_ylim(0.1, 1)
     limits = axes.get_ylim()
-    if panel.floor and limits[0] < 10 * panel.floor:
+    if panel.floor and limits[0] < 10 * panel.floor:  # Within a decade of the floor: add 6% of the height for its band.
         limits = (min(limits[0], panel.floor) / (limits[1] / panel.floor) ** 0.06, limits[1])
         axes.axhspan(limits[0], panel.floor, color="0.92", linewidth=0, zorder=0)
         axes.text(0.02, 0.012, "numerical floor", transform=axes.transAxes, color="0.4", fontsize=6.5)
@@ -126,7 +127,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
     if names := [series.label for series in panel.series if series.label]:
         axes.legend(
             [line for line, series in zip(axes.lines, panel.series, strict=True) if series.label],
-            [name if len(name) <= LEGEND_CHARACTERS else f"{name[: LEGEND_CHARACTERS - 1]}…" for name in names],
+            [_shortened(name) for name in names],
             loc="upper left",
             bbox_to_anchor=(-0.18, -0.17),
             ncols=_legend_columns(names),
@@ -135,6 +136,12 @@ def _panel(axes: Axes, panel: Panel) -> None:
         )
     top = -(BOTTOM + _legend_height(panel)) / AXES_HEIGHT
     axes.text(-0.16, top, "\n".join(_note_lines(panel)), transform=axes.transAxes, va="top", color="0.3", fontsize=6)
+
+
+def _shortened(label: str) -> str:
+    """Cut from the middle, since a label ends in its caveats."""
+    half = (LEGEND_CHARACTERS - 1) // 2
+    return label if len(label) <= LEGEND_CHARACTERS else f"{label[:half]}…{label[-half:]}"
 
 
 def _lifted(panel: Panel, values: Any) -> Array:
@@ -149,7 +156,8 @@ def _line(axes: Axes, panel: Panel, series: Series, index: int) -> None:
     marked = series.style in ("marked", "points") or len(y) == 1
     marker = "" if not marked else MARKERS[index] if series.style in ("marked", "points") else "_"
     width = 0.7 if len(y) > 300 else None  # A thick line would blur so many points.
-    axes.plot(series.x, y, linestyle=LINES[series.style], marker=marker, color=COLOURS[index], linewidth=width)
+    colour = "0.45" if series.style == "baseline" else COLOURS[index]
+    axes.plot(series.x, y, linestyle=LINES[series.style], marker=marker, color=colour, linewidth=width)
     if series.low is not None and series.high is not None:
         edges = _lifted(panel, [*series.low, *series.high])
         shown = np.isfinite(edges) & ((edges > 0) | (panel.yscale != "log"))

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 
 import seqtheory as st
 from seqtheory.analysis.claims import bound_text
 from seqtheory.analysis.curves import curves, families
 from seqtheory.analysis.verdicts import training_gaps, verdict
+from seqtheory.cli.terminal import show_results
+from seqtheory.report.charts import bracket_chart
 
 
 @pytest.mark.parametrize(("widths", "answer"), [([2, 5, 6, 9], (6, 6)), ([2, 9], (3, 9)), ([1, 2], (3, None))])
@@ -44,3 +47,35 @@ def test_a_trained_error_splits_into_its_parts():
 def test_a_printed_bound_is_still_a_bound():
     assert [bound_text(value, "lower") for value in (0.9999, 0.3, 6.9871e-8)] == ["0.999", "0.3", "6.98e-08"]
     assert [bound_text(value, "upper") for value in (0.9991, 0.3, 1234.0)] == ["1", "0.3", "1.24e+03"]
+
+
+def test_a_norms_power_makes_another_task_and_its_precision_does_not():
+    norms = [{"name": "sampled_lp", "p": p, "precision": precision} for p in (1, 16) for precision in (0.3, 0.5)]
+    results = st.sweep("kink", "linear_rnn", width=1, horizon=64, norm=norms, solver={"name": "gradient", "steps": 1})
+    assert sorted(curve.task.norm for curve in curves(results)) == ["lp(p=1.0)"] * 2 + ["lp(p=16.0)"] * 2
+
+
+def test_widths_on_a_recording_are_not_picked_by_their_test_error():
+    x, noise = np.random.default_rng(0).standard_normal((2, 300))
+    results = st.sweep(st.targets.Recording(x, x + noise / 3), "linear_rnn", width=[1, 2], effort="fast")
+    errors = sorted(results.table.error)
+    assert f"reaches {errors[0]:.3g} to {errors[1]:.3g} (constructed; 2 models, none picked" in verdict(curves(results))
+    assert st.smallest_budget(results, errors[1])[0].suffices is None
+
+
+def test_the_protocol_and_an_extrapolation_are_stated_everywhere(tmp_path, capsys):
+    solver = {"name": "gradient", "steps": 2, "length": 8, "learning_rate": 0.02}
+    options = {"solver": solver, "horizon": 32, "norm": {"name": "sampled_l2", "precision": 0.2}, "seeds": [0, 1]}
+    results = st.sweep("power_law", ["transformer", "gru"], width=2, depth=1, out=tmp_path, **options)
+    protocol = "optimiser adam, rate 0.02, steps 2, length 8, 2 seeds"
+    warning = "extrapolated: trained on 8 steps, scored on 32"
+    warned = {curve.architecture: curve.points[0].extrapolation for curve in curves(results)}
+    assert warned == {"gru": None, "transformer": warning}
+    show_results(results)
+    page = st.write_report(results).read_text()
+    latex = [next(tmp_path.glob(f"tables/*{name}.tex")).read_text() for name in ("summary", "brackets")]
+    assert all(
+        protocol in text and warning in text and "±" not in text for text in [capsys.readouterr().out, page, *latex]
+    )
+    for panel in bracket_chart(curves(results), results).panels:
+        assert protocol in panel.note and panel.series[-1].label == "best constant predictor"

@@ -1,0 +1,278 @@
+"""Every claim of a verdict, checked against the rows that it came from and against models outside the ladder."""
+
+import itertools
+import math
+import statistics
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import seqtheory as st
+from seqtheory.analysis.claims import AtChance, CannotGoBelow, FallsLike, Ranking, Reaches, Unranked
+from seqtheory.analysis.curves import curves, families
+from seqtheory.analysis.verdicts import claims, need, training_gaps, verdict
+from seqtheory.report.charts import bracket_chart
+
+
+def rows(architecture, errors, width=1, se=None, validation=None, **columns):
+    """Trained rows, one for each error in a list; or a constructed one, for a number."""
+    trained = np.ndim(errors) > 0
+    solver = "gradient" if trained else "construct"
+    common = {"target": "t", "norm": "l2", "measure": "l2", "horizon": 64, "effort": "standard", "status": "ok"}
+    common |= {"architecture": architecture, "solver": solver, "method": solver, "width": width, "parameters": width}
+    common |= {"error_kind": "sampled" if se or columns.get("from_below") else "exact", "error_se": se}
+    common |= {"error_low": None, "from_below": False, "floor": 1e-12, "lower": None, "upper": None}
+    common |= {"lower_source": "R", "constant_error": 1.0, "constant_se": None, "trial": "0"} | columns
+    made = [common | {"error": float(e), "seed": i if trained else None} for i, e in enumerate(np.atleast_1d(errors))]
+    if validation is not None:
+        made = [row | {"validation_error": float(v)} for row, v in zip(made, validation, strict=True)]
+    return [row if math.isfinite(row["error"]) else row | {"status": "diverged"} for row in made]
+
+
+def results(*groups, origin="built-in"):
+    spec = {"budget": {"width": 1}, "norm": {}, "solver": {}}
+    record = {"spec": spec, "labels": {"norm": "l2"}, "provenance": {"origins": {"architecture": origin}}, "bounds": {}}
+    return SimpleNamespace(rows=list(itertools.chain(*groups)), records={"0": record})
+
+
+def said(*groups):
+    return verdict(curves(results(*groups)))
+
+
+def winner(*groups):
+    ranking = claims(curves(results(*groups)))[0]
+    return ranking.first.architecture if ranking.outcome == "wins" else None
+
+
+def test_medians_are_compared_and_not_the_luckiest_seeds():
+    steady, lucky = rows("steady", np.linspace(0.14, 0.15, 12)), rows("lucky", [0.01, *np.linspace(0.16, 0.17, 11)])
+    assert winner(steady, lucky) == "steady"
+    assert "0.145 (trained; width 1, 1 parameters; median of 12 seeds, 0.14 to 0.15)" in said(steady, lucky)
+
+
+@pytest.mark.parametrize(("few", "many", "name"), [(1, 12, None), (1, 100, None), (4, 12, None), (5, 5, "a")])
+def test_a_winner_needs_five_seeds(few, many, name):
+    a, b = rows("a", np.linspace(0.01, 0.02, few)), rows("b", np.linspace(0.2, 0.3, many))
+    assert winner(a, b) == name
+    assert ("too few seeds" in said(a, b)) == (name is None)
+
+
+def test_a_construction_against_training_is_named_and_needs_seeds_or_a_proof():
+    built = rows("a", 0.01)
+    assert [winner(built, rows("b", np.linspace(0.2, 0.3, n))) for n in (1, 5, 6)] == [None, None, "a"]
+    assert winner(built, rows("b", [0.2], lower=0.1)) == "a"
+    assert "One is constructed and the other trained" in said(built, rows("b", [0.2]))
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "name"),
+    [
+        ({}, {}, "a"),
+        ({"se": 0.05}, {}, None),
+        ({}, {"se": 0.05}, None),
+        ({"se": 0.005}, {"se": 0.005}, "a"),
+        ({"from_below": True}, {}, None),
+        ({}, {"from_below": True}, "a"),
+        ({}, {"error_kind": "enclosed", "error_low": 0.15}, None),
+        ({}, {"error_kind": "enclosed", "error_low": 0.25}, "a"),
+        ({"floor": 0.15}, {}, None),
+    ],
+)
+def test_what_is_unknown_of_an_error_counts_against_the_winner(a, b, name):
+    assert winner(rows("a", 0.2, **a), rows("b", 0.3, **b)) == name
+
+
+def test_diverged_seeds_count_as_losses():
+    survivors = [0.01, 0.02, 0.03, 0.04, 0.05]
+    rival = rows("b", np.linspace(0.2, 0.3, 12))
+    assert winner(rows("a", survivors), rival) == "a"
+    assert winner(rows("a", survivors + [math.inf] * 7), rival) is None
+    assert "and 7 diverged" in said(rows("a", survivors + [math.inf] * 7), rival)
+
+
+def test_the_rival_that_prevents_a_win_is_the_one_named():
+    text = said(rows("a", 0.001), rows("b", 0.1), rows("c", [0.5]))
+    assert "too few seeds" in text and " for c." in text
+
+
+def test_a_model_at_chance_never_wins():
+    a, b = rows("a", np.linspace(0.98, 0.99, 8)), rows("b", np.linspace(2, 3, 8))
+    assert winner(a, b) is None
+    assert "At chance at that size: a, b, not shown to be 5% better than the best constant predictor (1)." in said(a, b)
+
+
+def test_settings_are_picked_by_validation_or_not_at_all():
+    def runs(slow, fast):
+        return rows("a", [0.1], validation=slow, method="slow"), rows("a", [0.3], validation=fast, method="fast")
+
+    picked = runs([0.25], [0.2])
+    assert said(*picked) == "a reaches 0.3 (trained; width 1, 1 parameters; 1 seed; picked of 2 by validation error)."
+    assert said(*runs(None, None)).startswith("a reaches 0.1 to 0.3 (trained; 2 models, none picked")
+    for groups, drawn in ((picked, [[0.3]]), (runs(None, None), [[0.1], [0.3]])):
+        both = results(*groups, rows("b", 0.5))
+        assert [series.y for series in bracket_chart(curves(both), both).panels[-1].series] == [*drawn, [0.5], [1.0]]
+
+
+def test_a_lone_trained_run_leaves_an_unknown_amount():
+    (gap,) = training_gaps(curves(results(rows("a", [0.32], lower=1e-5))))
+    assert gap[2:] == (1e-5, 0.32 - 1e-5, None)
+
+
+def test_only_a_proven_error_suffices():
+    def answer(**columns):
+        found = need(curves(results(rows("a", 0.099, width=2, lower=0.101, **columns), rows("a", 0.01, 4))), 0.1)
+        return found.at_least, found.suffices
+
+    assert answer(se=0.002) == answer(from_below=True) == (3, 4)
+    sampled = need(curves(results(rows("a", 0.05, width=2, se=0.001))), 0.1)
+    assert (sampled.suffices, sampled.estimated) == (None, 2)
+
+
+def test_a_plugins_widths_are_not_taken_to_be_nested():
+    ladder = [rows("a", 0.5, width, lower=0.4) for width in (1, 2, 8)]
+    assert [need(curves(results(*ladder, origin=o)), 0.1).at_least for o in ("built-in", "mine.py")] == [9, 3]
+
+
+LAWS = {
+    "log-normal": lambda rng, n: 0.1 * np.exp(0.5 * rng.standard_normal(n)),
+    "solved or stuck": lambda rng, n: np.where(rng.random(n) < 0.5, 0.01, 0.5) * rng.uniform(1, 1.2, n),
+}
+
+
+@pytest.mark.parametrize("law", LAWS)
+@pytest.mark.parametrize(("seeds", "settings"), [((1, 12), 1), ((5, 5), 1), ((12, 12), 1), ((8, 8), 6)])
+@pytest.mark.parametrize("repeats", [200, pytest.param(4000, marks=pytest.mark.slow)])
+def test_two_copies_of_one_model_tie(law, seeds, settings, repeats):
+    """The first copy may run under several settings that change nothing, of which validation picks the luckiest."""
+    rng, wins = np.random.default_rng(0), 0
+    for _ in range(repeats):
+        draws = [LAWS[law](rng, seeds[0]) for _ in range(settings)]
+        copies = [rows("a", errors, validation=errors, method=str(k)) for k, errors in enumerate(draws)]
+        wins += winner(*copies, rows("b", LAWS[law](rng, seeds[1]))) is not None
+    print(f"false winners: {wins / repeats:.2%}")
+    assert wins <= 0.05 * repeats
+
+
+def test_two_copies_on_noisy_test_samples_tie():
+    rng = np.random.default_rng(0)
+    copies = ([rows(name, 0.3 + 0.03 * rng.standard_normal(), se=0.03) for name in "ab"] for _ in range(500))
+    assert sum(winner(*pair) is not None for pair in copies) <= 0.05 * 500
+
+
+def random_rows(rng):
+    """Ladders of every kind of error, for up to three architectures. A row's `truth` is what its error measures."""
+    for name, _ in itertools.product("abc"[: rng.integers(1, 4)], range(2)):
+        level, kind = 10 ** rng.uniform(-2, 0.5), rng.choice(["exact", "sampled", "enclosed", "below", "floor"])
+        seeds, validated, method = rng.choice([0, 0, 1, 8, 12]), rng.random() < 0.5, f"method {rng.random()}"
+        for width in sorted(rng.choice(np.arange(1, 9), rng.integers(1, 6), replace=False).tolist()):
+            lower = 0.0 if kind == "floor" else level / width / 2
+            truth = (1e-15 if kind == "floor" else level / width) * rng.uniform(1, 1.5, seeds or None)
+            errors = truth * {"sampled": rng.normal(1, 0.01), "enclosed": 1.3, "below": 0.6}.get(kind, 1)
+            columns = {
+                "sampled": {"error_kind": "sampled", "error_se": 0.015 * level / width},
+                "enclosed": {"error_kind": "enclosed", "error_low": 0.9 * level / width},
+                "below": {"error_kind": "sampled", "from_below": True},
+            }.get(kind, {})
+            validation = rng.random(seeds) if seeds and validated else None
+            made = rows(name, errors, width, validation=validation, method=method, lower=min(lower, 0.004 / width))
+            yield [row | columns | {"truth": t} for row, t in zip(made, np.atleast_1d(truth), strict=True)]
+
+
+def middle(group, column="truth"):
+    return statistics.median(row[column] for row in group)
+
+
+def check_standing(standing, groups):
+    """It holds every model of its architecture and solver, or the one that a rule without test errors picks."""
+    first = standing.entries[0].curve
+    own = [g for g in groups if (g[0]["architecture"], g[0]["solver"]) == (first.architecture, first.solver)]
+    held = [entry.point.rows for entry in standing.entries]
+    assert standing.tried == len(own) and all(group in own for group in held)
+    assert f"{middle(held[0], 'error'):.3g}" in str(standing) or "floor" in str(standing)
+    if len(held) < len(own) and first.is_trained:
+        assert held == [min(own, key=lambda group: middle(group, "validation_error"))]
+    elif len(held) < len(own):
+        assert all(group[0]["error_kind"] != "sampled" for group in own)
+        assert middle(held[0], "error") <= max(1e-12, min(middle(group, "error") for group in own))
+
+
+def check(claim, groups):
+    limit = getattr(claim, "limit", None) or math.inf
+    groups = [group for group in groups if group[0]["parameters"] <= limit]
+    match claim:
+        case Reaches(standing):
+            check_standing(standing, groups)
+        case Ranking(outcome, _, first, second):
+            check_standing(first, groups)
+            check_standing(second, groups)
+            a, b = (min(middle(entry.point.rows) for entry in side.entries) for side in (first, second))
+            rivals = [middle(group) for group in groups if group[0]["architecture"] != first.architecture]
+            assert outcome != "wins" or a < min(1.0, *rivals)
+            assert outcome != "floor" or max(a, b) < 1e-12
+            assert outcome != "tie" or max(a, b) <= 1.05 * min(a, b)
+            assert (first.made != second.made) == ("compares solvers" in str(claim))
+        case CannotGoBelow(architecture, budget, lower):
+            same = [g for g in groups if (g[0]["architecture"], g[0]["width"]) == (architecture, budget["width"])]
+            assert lower in {group[0]["lower"] for group in same}
+        case AtChance(architectures):
+            assert all(middle(group, "error") > 0.9 for group in groups if group[0]["architecture"] in architectures)
+        case FallsLike(curve):
+            assert curve.points[-1].error < curve.points[0].error
+        case Unranked():
+            assert all(group[0]["from_below"] for group in groups)
+
+
+def test_every_claim_holds_of_the_truth_behind_random_rows():
+    seen = Counter()
+    for seed in range(400):
+        rng = np.random.default_rng(seed)
+        groups = list(random_rows(rng))
+        found = curves(results(*groups))
+        for claim in claims(found):
+            check(claim, groups)
+            seen[getattr(claim, "outcome", type(claim).__name__)] += 1
+        for family in families(found):
+            own = [row for group in groups for row in group if row["architecture"] == family[0].architecture]
+            needed = need(family, error := 10 ** rng.uniform(-4, 0))
+            reaching = {row["width"] for row in own if row["truth"] <= error}
+            assert needed.at_least <= min(reaching, default=math.inf)
+            assert {needed.suffices, needed.estimated} <= {None, *reaching}
+            for gap in training_gaps(family):
+                best = min(row["truth"] for row in own if row["width"] == gap.point.x)
+                assert gap.unavoidable + gap.unknown + (gap.left or 0) == pytest.approx(gap.point.error)
+                if gap.left and gap.point.rows[0]["error_kind"] != "enclosed":
+                    assert 0 < gap.left <= middle(gap.point.rows) - best + 1e-12
+    assert seen.keys() >= {"wins", "floor", "undecided", "Reaches", "CannotGoBelow", "AtChance", "Unranked"}
+
+
+@pytest.mark.parametrize("target", ["echoes", "kink", st.targets.Delay(9)])
+def test_no_model_outside_the_ladder_refutes_a_claim(target):
+    options = {"effort": "fast", "horizon": 128}
+    shapes = st.sweep(target, "linear_cnn", width=range(1, 5), depth=range(1, 8), **options).rows
+    others = shapes + st.sweep(target, "linear_rnn", width=range(1, 11), **options).rows
+
+    def best(architecture, **budget):
+        same = [r for r in others if r["architecture"] == architecture and budget.items() <= r.items()]
+        return min((row["error"] for row in same), default=math.inf)
+
+    for depth in (3, 7):
+        ladder = st.sweep(target, ["linear_rnn", "linear_cnn"], width=[1, 2, 4], depth=depth, **options)
+        for claim in claims(curves(ladder)):
+            if isinstance(claim, CannotGoBelow):
+                assert best(claim.architecture, **claim.budget) >= claim.lower * (1 - 1e-9)
+        for error in np.geomspace(0.01, 2, 12):
+            for needed in st.smallest_budget(ladder, error):
+                name, fixed = needed.architecture.partition(",")[0], dict(needed.fixed)
+                assert all(best(name, width=width, **fixed) > error for width in range(1, needed.at_least))
+                assert needed.suffices is None or best(name, width=needed.suffices, **fixed) <= error
+
+
+def test_a_bound_is_claimed_for_its_shape_and_not_for_its_size():
+    ladder = st.sweep("echoes", ["linear_rnn", "linear_cnn"], width=[1, 2, 4])
+    ranking, bound = claims(curves(ladder))
+    (other,) = st.sweep("echoes", "linear_cnn", width=2, depth=4).rows
+    assert other["parameters"] <= ranking.limit and other["error"] < bound.lower
+    assert str(ranking).startswith("Of the models that ran with at most 24 parameters, linear_rnn wins")
+    assert str(bound) == "No linear_cnn of width 1, depth 7 can go below 0.763; other shapes of that size may."
