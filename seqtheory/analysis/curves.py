@@ -257,8 +257,10 @@ def protocols(among: Iterable[Curve]) -> list[str]:
 
 def best_constant(same_task: Iterable[Curve]) -> Constant | None:
     """The task's most precise measurement of it; None if no row holds one."""
-    rows = (row for curve in same_task for point in curve.points for row in point.rows)
-    found = (Constant(r["constant_error"], r["constant_se"] or 0.0) for r in rows if "constant_error" in r)
+    rows = [row for curve in same_task for point in curve.points for row in point.rows]
+    found = [Constant(row["constant_error"], row["constant_se"] or 0.0) for row in rows if "constant_error" in row]
+    if not found:  # Rows of format 1 have it only in sampled l2, as the target's standard deviation.
+        found = [Constant(row["target_std"], 0.0) for row in rows if row["norm"] == "l2" and "target_std" in row]
     return min(found, key=lambda constant: (constant.se, -constant.error), default=None)
 
 

@@ -54,19 +54,13 @@ class _StaticConstant(_Constant):
 
 
 class _Zero(_Constant):
-    """The level 0 as a linear model of each kind, so that its error is exact."""
+    """The level 0 as a linear model of each kind, so that its error is exact. W, U and C are a silent system."""
 
     def kernel(self, budget: Budget, weights: Arrays, lags: int) -> Array:
-        return np.zeros((lags, budget["outputs"], budget["inputs"]))
+        return np.zeros((lags, len(weights["C"]), weights["U"].size))
 
     def two_time_kernel(self, weights: Arrays, output_steps: int, input_steps: int) -> Array:
         return np.zeros((output_steps, input_steps))
-
-    def states(self, budget: Budget) -> int:
-        return 1
-
-    def generator(self, budget: Budget, weights: Arrays) -> tuple[Array, Array, Array]:
-        return -np.eye(1), np.zeros((1, budget["inputs"])), np.zeros((budget["outputs"], 1))
 
 
 def _constant_columns(problem: Problem, norm: Norm) -> Details:
@@ -82,18 +76,19 @@ def _best_constant(problem: Problem, norm: Norm) -> Measurement:
     target = problem.target
     is_linear = isinstance(target, KernelTarget | ContinuousKernel | TwoTimeTarget)
     architecture = _Zero() if is_linear else _StaticConstant() if target.domain == "static" else _Constant()
-    shape = {"inputs": target.signature.inputs, "outputs": target.signature.outputs}
+    inputs, outputs = target.signature.channels
 
     def measure(level: Array) -> Measurement:
-        return norm.measure(problem, Model(architecture, shape, target.signature, {"level": level}, target.units))
+        weights = {"level": level, "W": -np.eye(1), "U": np.zeros((1, inputs)), "C": np.zeros((outputs, 1))}
+        return norm.measure(problem, Model(architecture, {}, target.signature, weights, target.units))
 
     if is_linear:  # Negating the input negates the output, and norms are convex: no constant beats 0.
-        return measure(np.zeros(shape["outputs"]))
+        return measure(np.zeros(outputs))
     y = _outputs(problem)
     mean, spread = y.mean(axis=0), y.std(axis=0)
     if norm.family == "l2":
         return measure(mean)
-    if norm.family == "sup" and shape["outputs"] == 1:
+    if norm.family == "sup" and outputs == 1:
         # From far outside the range, the error is the distance to its other end. The best constant is midway.
         far = 100 * spread  # Beyond the range of any output that is not nearly always at rest.
         return measure(mean + (measure(mean - far).error - measure(mean + far).error) / 2)

@@ -103,6 +103,12 @@ def test_a_model_at_chance_never_wins():
     assert "At chance at that size: a, b, not shown to be 5% better than the best constant predictor (1)." in said(a, b)
 
 
+def test_rows_without_a_constant_error_fall_back_on_the_targets_standard_deviation():
+    (row,) = rows("a", 0.5, target_std=0.5)
+    del row["constant_error"]
+    assert "At chance: a," in said([row])
+
+
 def test_settings_are_picked_by_validation_or_not_at_all():
     def runs(slow, fast):
         return rows("a", [0.1], validation=slow, method="slow"), rows("a", [0.3], validation=fast, method="fast")
