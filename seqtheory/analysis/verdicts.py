@@ -42,7 +42,7 @@ class Need(NamedTuple):
     def __str__(self) -> str:
         held = f" ({shape_text(dict(self.fixed))} held fixed)" if self.fixed else ""
         reached = f"{self.suffices} suffices" if self.suffices else "none on this ladder is proven to suffice"
-        sampled = f"; {self.estimated} reaches it on the test sample" if self.estimated else ""
+        sampled = f"; {self.axis} {self.estimated} reaches it on the test sample" if self.estimated else ""
         return f"{self.axis} at least {self.at_least}, and {reached}{sampled}{held}"
 
 

@@ -77,9 +77,10 @@ def _best_constant(problem: Problem, norm: Norm) -> Measurement:
     is_linear = isinstance(target, KernelTarget | ContinuousKernel | TwoTimeTarget)
     architecture = _Zero() if is_linear else _StaticConstant() if target.domain == "static" else _Constant()
     inputs, outputs = target.signature.channels
+    system = {"W": -np.eye(1), "U": np.zeros((1, inputs)), "C": np.zeros((outputs, 1))} if is_linear else {}
 
     def measure(level: Array) -> Measurement:
-        weights = {"level": level, "W": -np.eye(1), "U": np.zeros((1, inputs)), "C": np.zeros((outputs, 1))}
+        weights = {"level": level} | system
         return norm.measure(problem, Model(architecture, {}, target.signature, weights, target.units))
 
     if is_linear:  # Negating the input negates the output, and norms are convex: no constant beats 0.

@@ -29,7 +29,7 @@ def write_report(results: Results, folder: Path, errors: Sequence[float] = (), m
         drawn = sorted(tasks, key=lambda task: _last_run(tasks[task], results), reverse=True)[:MAX_TASKS]
     else:
         drawn = [task for task in tasks if match in str(task)]
-    sections = [_summary(results, tasks, len(drawn)), *_studies(results, [c for same in tasks.values() for c in same])]
+    sections = [_summary(results, tasks, len(drawn)), *_studies(results)]
     pictured: set[str] = set()
     for task in (task for task in tasks if task in drawn):
         sections += _task(tasks[task], results, errors, with_target=task.target not in pictured)
@@ -56,10 +56,10 @@ def _summary(results: Results, tasks: dict[Task, list[Curve]], drawn: int) -> Se
     return Section("Summary", paragraphs, table=tables.verdict_table(tasks.values()))
 
 
-def _studies(results: Results, among: Sequence[Curve]) -> Iterator[Section]:
+def _studies(results: Results) -> Iterator[Section]:
     for name in results.store.names("studies"):
         if stored := results.store.read_json(f"studies/{name}.json"):
-            yield Section(f"Study: {name}", protocols(among), [Chart.from_json(chart) for chart in stored["charts"]])
+            yield Section(f"Study: {name}", charts=[Chart.from_json(chart) for chart in stored["charts"]])
 
 
 def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float], with_target: bool) -> list[Section]:

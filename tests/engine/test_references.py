@@ -76,14 +76,14 @@ def test_on_a_recording_the_best_constant_is_the_mean_of_the_test_rows_in_the_us
 
 def test_a_norm_that_cannot_measure_a_constant_costs_no_trial():
     @dataclass(frozen=True)
-    class PoleSize(st.Norm):
+    class Size(st.Norm):
         family = "l2"
 
         def declines(self, problem):
             return None
 
         def measure(self, problem, model):
-            return st.Measurement(1 + abs(model.weights["W"].item()))
+            return st.Measurement(1.0 + model.budget["width"])
 
-    (row,) = st.sweep("power_law", "linear_rnn", width=1, horizon=8, norm=PoleSize()).rows
+    (row,) = st.sweep("power_law", "linear_rnn", width=1, horizon=8, norm=Size()).rows
     assert row["status"] == "ok" and "constant_error" not in row
