@@ -3,25 +3,30 @@
 import dataclasses
 import io
 import json
+import re
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import yaml
 
+from seqtheory.advice.contest import Contest
+from seqtheory.advice.diagnosis import diagnose
+from seqtheory.advice.page import write_advice_page
+from seqtheory.advice.recommendation import Advice, recommend
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort
 from seqtheory.engine import registry
 from seqtheory.engine.plan import Request
-from seqtheory.engine.store import Store, write_atomically
-from seqtheory.engine.views import refresh_csv
+from seqtheory.engine.store import Store
+from seqtheory.engine.views import Views, lock, refresh_csv
 from seqtheory.families.recordings.targets import Recording
 
-if TYPE_CHECKING:
-    from seqtheory.advice.recommendation import Advice
+PAGE, JSON, CONFIG = "advice.html", "advice.json", "conf/experiment/advice.yaml"
+ROWS = {"path": "conf/rows.npy", "test_path": "conf/test_rows.npy"}
 
 
 def advise(
@@ -33,7 +38,7 @@ def advise(
     out: str | Path | None = None,
     progress: Callable[[float, str], None] = lambda done, doing: None,
     **options: Any,
-) -> "Advice":
+) -> Advice:
     """Measure the memory in a recording, fit a shortlist of models, and recommend the smallest good one.
 
     Give inputs `x` and outputs `y` as arrays, Series or DataFrames; or `x` alone as a series to forecast, a DataFrame,
@@ -41,30 +46,26 @@ def advise(
     stops after the diagnosis. With `out` it writes advice.json, advice.html, the trials and their config there.
     `progress` hears the share of the work that is done, and what comes next.
     """
-    from seqtheory.advice.contest import Contest
-    from seqtheory.advice.diagnosis import diagnose
-    from seqtheory.advice.recommendation import Advice, recommend
-
     if effort not in typing.get_args(Effort):
         raise unknown("effort", effort, typing.get_args(Effort))
     progress(0.0, "reading")
     recording, store = _recording(x, y, options), Store(out)
+    if store.root:
+        _require_room(recording, store.root, fit)
     progress(0.02, "diagnosis")
     advice = Advice(recording, diagnose(recording))
-    if store.root:
-        store.create()
+    store.create()
     if fit:
         contest = Contest(_on_disk(recording, store.root) if store.root else recording, store, effort, progress)
         advice = recommend(contest, advice.diagnosis)
         if store.root:
             refresh_csv(store)
-            _write_config(contest.requests, store.root / "conf" / "experiment" / "advice.yaml")
+            Views(store.root).write(CONFIG, _config(contest.requests).encode())
     if store.root:
-        from seqtheory.advice.page import write_advice_page
-
         progress(0.97, "page")
-        write_atomically(store.root / "advice.json", json.dumps(advice.as_dict(), indent=1).encode())
-        write_advice_page(advice, store.root / "advice.html")
+        with lock(store.root):
+            Views(store.root).write(JSON, json.dumps(advice.as_dict(), indent=1).encode())
+            write_advice_page(advice, store.root / PAGE)
     progress(1.0, "done")
     return advice
 
@@ -87,6 +88,18 @@ def _recording(x: Any, y: Any, options: Mapping[str, Any]) -> Recording:
     return registry.make("target", {**options, "name": Recording.name})
 
 
+def _require_room(recording: Recording, folder: Path, fit: bool) -> None:
+    """Refuse to replace a file of the user's, or the recording itself even if seqtheory wrote that."""
+    names = [PAGE, JSON]
+    if fit:
+        names += ["results.csv", CONFIG, *([] if recording.path else ROWS.values())]
+    sources = [path.resolve() for path in (recording.path, recording.test_path) if path]
+    for name in names:
+        if (folder / name).resolve() in sources:
+            raise InputError(f"{folder / name} is the input, and would be replaced. Choose another folder.")
+    Views(folder).require_free(*names)
+
+
 def _on_disk(recording: Recording, folder: Path) -> Recording:
     """The same recording with its arrays in files, to which a config can refer."""
     if recording.path:
@@ -96,32 +109,40 @@ def _on_disk(recording: Recording, folder: Path) -> Recording:
     if len(set(columns)) < len(columns):
         columns = [f"{name} ({i})" for i, name in enumerate(columns)]
     files = {}
-    for key, signals in zip(("path", "test_path"), recording.sources, strict=False):
+    for key, signals in zip(ROWS, recording.sources, strict=False):
         runs = enumerate(zip(signals.x, signals.y, strict=True))
         rows = np.vstack([np.column_stack([x, y, np.full(len(y), k)]) for k, (x, y) in runs])
-        np.save(content := io.BytesIO(), np.rec.fromarrays(rows.T, dtype=[(name, float) for name in columns]))
-        files[key] = folder / "conf" / f"{key.replace('path', 'rows')}.npy"
-        write_atomically(files[key], content.getvalue())
+        content = io.BytesIO()
+        np.save(content, np.rec.fromarrays(rows.T, dtype=[(name, float) for name in columns]))
+        files[key] = Views(folder).write(ROWS[key], content.getvalue())
     roles = {"inputs": columns[: len(inputs)], "outputs": columns[len(inputs) : -1], "experiment": columns[-1]}
     return dataclasses.replace(recording, x=None, y=None, test_x=None, test_y=None, **roles, **files)  # type: ignore[arg-type]
 
 
-def _write_config(requests: Sequence[Request], path: Path) -> None:
+def _config(requests: Sequence[Request]) -> str:
     sweeps = [
         {
             "target": [_choice(target) for target in request.target],
             "architecture": _choice(request.architecture),
-            "budget": request.budget,
+            "budget": {axis: _plain(values) for axis, values in request.budget.items()},
             "effort": request.effort,
             "seeds": [request.seeds],
         }
         for request in requests
     ]
-    plain = json.loads(json.dumps({"description": "The trials behind the advice.", "sweeps": sweeps}, default=str))
-    write_atomically(path, yaml.safe_dump(plain, sort_keys=False, default_flow_style=None, width=120).encode())
+    experiment = {"description": "The trials behind the advice.", "sweeps": sweeps}
+    return yaml.safe_dump(experiment, sort_keys=False, default_flow_style=None, width=120)
 
 
 def _choice(component: Component) -> dict[str, Any]:
     """A component as a config names it, with the parameters that differ from their defaults."""
-    given = {f.name: value for f in dataclasses.fields(component) if (value := getattr(component, f.name)) != f.default}
+    defaults = {field.name: field.default for field in dataclasses.fields(component)}
+    given = {key: _plain(value) for key, value in component.parameters().items() if value != defaults[key]}
     return {"name": component.name, **given}
+
+
+def _plain(value: Any) -> Any:
+    """A value for YAML. In text, `${` is escaped, or Hydra would take it for an interpolation."""
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", str(value)) if isinstance(value, str | Path) else value

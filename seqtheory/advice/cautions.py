@@ -3,41 +3,38 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, special
+import scipy
 
-from seqtheory.families.recordings.numerics.kernel_estimate import SIGNIFICANT, KernelEstimate
+from seqtheory.advice.limits import DECISIVE_SHARE
+from seqtheory.families.recordings.numerics.kernel_estimate import KernelEstimate
 from seqtheory.families.recordings.numerics.lagged import NOISE_ORDER, Pairs, autoregression, kernel_residuals, moments
 from seqtheory.families.recordings.splits import joined
 from seqtheory.families.recordings.targets import Recording
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.convolution import convolve
 
-UNFADED = 0.35
-"""An integrator's response keeps this share of its peak, to a tenth of the record or the end of the window."""
-
-UNFINISHED = 0.02
-LONGEST_RESPONSE = 4096
-FEWEST_ROWS = 300
-ROWS_PER_LAG = 15
-EXCITATION_LAGS = 32
-FAINT = 1e-3
-FEEDBACK_CHANCE = 1e-5
-FEEDBACK_SHARE = 0.02
-AT_ONCE = 0.2
-WILD = 12.0
-"""An outlier jumps away from its neighbours by this many times their usual scatter."""
-
-OUTLIER_SHARE = 0.3
+# These are rules of thumb. Each trades false warnings against missed ones.
+UNFADED = 0.35  # The share of its peak that a response keeps after about one time constant.
+UNFINISHED = 0.02  # Of the peak: last taps this large, and above their noise, have not faded.
+SHORTEST_RESPONSE, LONGEST_RESPONSE = 50, 4096  # Lags: enough for a quick system to fade; each is a step of Python.
+FEWEST_ROWS = 300  # With fewer, each of the 16 held-out blocks has under twenty rows.
+ROWS_PER_LAG = 15  # Least squares then exceeds the best mean square by about a fifteenth.
+EXCITATION_LAGS = 32  # Their Gram matrix has an eigenvalue for each of as many frequency bands.
+FAINT = 1e-3  # A power 30 dB below the mean counts as none.
+FEEDBACK_CHANCE = 1e-5  # So low because the F-test assumes Gaussian errors, and is made for every input.
+FEEDBACK_SHARE = 0.02  # On a long record even a harmless effect is significant, so it must be this large too.
+AT_ONCE = 0.2  # Of the peak: a smaller tap at lag 0 may be the estimate's ripple.
+OUTLIER_JUMP = 12.0  # Times the usual jump from the neighbours: some 15 deviations of Gaussian noise.
 
 
 def integrator(recording: Recording, pairs: Pairs, estimate: KernelEstimate) -> str | None:
     """The warning, if the response to an impulse fails to fade: in an ARX model, or in the kernel's own window."""
-    lags = int(np.clip(max(len(x) for x, _ in pairs) // 10, 50, LONGEST_RESPONSE))
+    lags = int(np.clip(max(len(x) for x, _ in pairs) // 10, SHORTEST_RESPONSE, LONGEST_RESPONSE))
     with np.errstate(over="ignore", invalid="ignore"):
         recursive = autoregression(pairs).kernel(lags)
-        sure = estimate.taps * (np.abs(estimate.taps) > SIGNIFICANT * estimate.deviations)
-        matters = sure.any(axis=0) & (estimate.shares >= 0.5 * estimate.shares.max(axis=1, keepdims=True))
-        lasting = np.argwhere(matters & ~(_fades(recursive) & _fades(sure)))
+        is_major = estimate.shares >= estimate.shares.max(axis=1, keepdims=True) / 2
+        fades = _fades(recursive) & _fades(estimate.significant)
+    lasting = np.argwhere(estimate.significant.any(axis=0) & is_major & ~fades)
     if not len(lasting):
         return None
     output, cause = recording.output_names[lasting[0, 0]], recording.input_names[lasting[0, 1]]
@@ -64,7 +61,7 @@ def too_few_rows(rows: int, inputs: int, length: int) -> str | None:
     if rows >= wanted:
         return None
     return (
-        f"Too few rows: {rows:,} are left for fitting, and a memory of {length} lags wants about {wanted:,}. "
+        f"Too few rows: {rows:,} are left for fitting, and about {wanted:,} are wanted. "
         "The validation errors are rough, and a slow drift would go unseen."
     )
 
@@ -75,7 +72,7 @@ def poor_excitation(pairs: Pairs, names: Sequence[str]) -> str | None:
     gram = moments(pairs, lags).gram.reshape(len(names), lags, len(names), lags)
     for i, name in enumerate(names):
         powers = np.linalg.eigvalsh(gram[i, :, i])
-        if powers[-1] < 1e-9:
+        if powers[-1] < 1e-9:  # Rounding, for a standardised input.
             return f"Poor excitation: {name} is constant, so its effect cannot be measured."
         if 3 * (excited := int(np.sum(powers > FAINT * powers.mean()))) < lags:
             return (
@@ -99,14 +96,11 @@ def suspected_feedback(pairs: Pairs, estimate: KernelEstimate, names: Sequence[s
 
 def _answer_at_once(estimate: KernelEstimate, names: Sequence[str]) -> str | None:
     """Negative feedback within a row shows as a large tap at lag 0 against the next one and against the gain."""
-    sure = estimate.taps * (np.abs(estimate.taps) > SIGNIFICANT * estimate.deviations)
-    first, gain = sure[0], estimate.taps.sum(axis=0)
-    opposed = (
-        (first * sure[1:2].sum(axis=0) < 0)
-        & (first * gain < -0.5 * first**2)
-        & (np.abs(first) > AT_ONCE * np.abs(sure).max(0))
-    )
-    for _, i in np.argwhere(opposed):
+    taps, gain = estimate.significant, estimate.taps.sum(axis=0)
+    first, second = taps[0], taps[1:2].sum(axis=0)
+    opposed = (first * second < 0) & (first * gain < -(first**2) / 2)
+    is_large = np.abs(first) > AT_ONCE * np.abs(taps).max(axis=0)
+    for _, i in np.argwhere(opposed & is_large):
         return f"the effect of {names[i]} at lag 0 opposes all that follows, as when a controller acts within one row"
     return None
 
@@ -128,7 +122,7 @@ def _later_answer(pairs: Pairs, taps: Array, names: Sequence[str]) -> str | None
     )
     for i in np.flatnonzero((before > FAINT * energy) & (energy > 0) & (freedom > 0)).tolist():
         share = np.clip(1 - after[i] / before[i], 0, 1)
-        chance = special.betaincc((len(past) - len(own)) / 2, freedom / 2, share)
+        chance = scipy.special.betaincc((len(past) - len(own)) / 2, freedom / 2, share)
         if share > FEEDBACK_SHARE and chance < FEEDBACK_CHANCE:
             return f"earlier output errors explain {share:.0%} of the changes in {names[i]}"
     return None
@@ -142,17 +136,18 @@ def outliers(recording: Recording, taps: Array, lags: int) -> str | None:
     for experiment, start, stop in joined(sorted(recording.layout["train"] + recording.layout["validation"])):
         x, y = (array[start:stop] for array in recording.experiments[experiment])
         error = y / y_scale - convolve(taps, ((x - x_offset) / x_scale)[None])[0]
-        smooth = ndimage.median_filter(error, (5, 1), mode="mirror")
+        smooth = scipy.ndimage.median_filter(error, (5, 1), mode="mirror")
         kept = slice(min(lags, len(y) // 2), None)
         parts.append((firsts[experiment] + np.arange(start, stop)[kept], error[kept], (error - smooth)[kept]))
     rows, errors, jumps = map(np.concatenate, zip(*parts, strict=True))
     for name, error, jump in zip(recording.output_names, errors.T, jumps.T, strict=True):
-        wild = np.flatnonzero(np.abs(jump) > max(WILD * np.quantile(np.abs(jump), 0.8), 0.5))
-        share = min(np.sum(jump[wild] ** 2) / (len(error) * error.var()), 1) if len(wild) else 0.0
-        if share > OUTLIER_SHARE:
-            worst = ", ".join(map(str, rows[wild[np.argsort(-np.abs(jump[wild]))[:5]]]))
+        usual = np.quantile(np.abs(jump), 0.8)  # Not the median, since the filter leaves many jumps zero.
+        outlying = np.flatnonzero(np.abs(jump) > max(OUTLIER_JUMP * usual, 0.5))  # And half the output's deviation.
+        share = min(np.sum(jump[outlying] ** 2) / (len(error) * error.var()), 1) if len(outlying) else 0.0
+        if share > DECISIVE_SHARE:
+            worst = ", ".join(map(str, rows[outlying[np.argsort(-np.abs(jump[outlying]))[:5]]]))
             return (
-                f"Outliers: {len(wild)} of the rows of {name} make {share:.0%} of the linear model's squared error "
+                f"Outliers: {len(outlying)} of the rows of {name} make {share:.0%} of the linear model's squared error "
                 f"(the worst: row {worst}). They are fitted like all others, so correct them if they are faults."
             )
     return None

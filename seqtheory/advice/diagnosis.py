@@ -1,7 +1,7 @@
 """What a recording's training and validation rows say about the system behind them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,10 +19,10 @@ from seqtheory.families.recordings.targets import Recording
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.threads import one_blas_pool
 
-FEWEST_ROWS = 40
-MOST_CHANNELS = 32
-HELD_ENERGY = 0.99
-NORMAL_95 = 1.96
+FEWEST_ROWS = 40  # Two for each block of the cross-validation of the error's shares.
+MOST_CHANNELS = 32  # With more inputs, the shortest window would exceed the taps that a posterior can afford.
+HELD_ENERGY = 0.99  # Cutting off the rest errs by a tenth of the kernel's norm.
+NORMAL_95 = 1.96  # The 97.5% quantile of the normal law.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Diagnosis:
     for each input, and `delay` is the least. `length` counts the lags from the delay on that hold 99% of the
     kernel's energy; if `unfinished`, the memory outlasts the window. `shares` splits the linear model's squared error
     by cause. `estimated_bounds` gives relative l2 lower bounds by architecture and width; they hold for the estimated
-    kernel, so they are estimates.
+    kernel, so they are estimates. `findings` are the warnings that do not depend on the shares.
     """
 
     rows: int
@@ -50,8 +50,27 @@ class Diagnosis:
     estimated_bounds: dict[str, dict[int, float]]
     shares: dict[Limit, float]
     limited_by: Limit
+    integrates: bool
     well_excited: bool
-    warnings: tuple[str, ...]
+    findings: tuple[str, ...]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Why the theory, or the advice, may not apply."""
+        drift = self.shares["drift"]
+        return (*self.findings, _DRIFT.format(drift)) if drift >= DECISIVE_SHARE else self.findings
+
+    def with_nonlinearity(self, removed: float) -> "Diagnosis":
+        """The diagnosis once a fitted nonlinear model has `removed` a share of the linear model's squared error."""
+        before = self.shares["nonlinearity"]
+        if removed <= before:
+            return self
+        shares = {cause: part * (1 - removed) / (1 - before) for cause, part in self.shares.items()}
+        shares["nonlinearity"] = removed
+        limit = limiting(shares)
+        if self.integrates and limit != "nonlinearity":
+            limit = "memory"
+        return replace(self, shares=shares, limited_by=limit)
 
 
 @one_blas_pool()
@@ -68,13 +87,12 @@ def diagnose(recording: Recording) -> Diagnosis:
     shown = slice(_shown_lags(estimate))
     shares = error_shares(_settled(segments, shown.stop), estimate.taps, unfinished or memory == "power_law")
     excitation = None if recording.is_forecast else cautions.poor_excitation(pairs, names)
-    warnings = [
+    findings = [
         integrator or (_UNFINISHED.format(len(estimate.taps)) if unfinished else None),
         None if length else _NO_EFFECT,
         _FORECAST if recording.is_forecast else cautions.suspected_feedback(pairs, estimate, names),
         cautions.too_few_rows(rows, len(names), length),
         excitation,
-        _DRIFT.format(shares["drift"]) if shares["drift"] >= DECISIVE_SHARE else None,
         None if recording.is_forecast else cautions.outliers(recording, estimate.taps, shown.stop),
     ]
     to_file_units = recording.units.y_scale[:, None] / recording.units.x_scale
@@ -94,8 +112,9 @@ def diagnose(recording: Recording) -> Diagnosis:
         estimated_bounds={a.name: ranks.estimated_bounds(estimate.taps[shown], a) for a in (LinearRNN(), LinearCNN())},
         shares=shares,
         limited_by="memory" if integrator else limiting(shares),
+        integrates=bool(integrator),
         well_excited=not excitation,
-        warnings=tuple(filter(None, warnings)),
+        findings=tuple(filter(None, findings)),
     )
 
 
@@ -122,7 +141,7 @@ def _settled(segments: Sequence[Segment], lags: int) -> list[Segment]:
 
 def _length(estimate: KernelEstimate) -> int:
     """The lags from the first delay on that hold nearly all of the significant taps' energy; 0 if there are none."""
-    if not estimate.felt.any():
+    if not estimate.detected.any():
         return 0
     energy = np.cumsum(np.sum(estimate.needed**2, axis=(1, 2)))
     return max(int(np.searchsorted(energy, HELD_ENERGY * energy[-1])) + 1 - estimate.delay, 1)
@@ -136,4 +155,4 @@ def _shown_lags(estimate: KernelEstimate) -> int:
     significant = np.flatnonzero((np.abs(estimate.taps) > 3 * estimate.deviations).any(axis=(1, 2)))
     trusted = len(estimate.taps) // (2 if any(output.has_tail for output in estimate.outputs) else 1)
     last = max(int(significant.max(initial=0)), estimate.delay + _length(estimate) - 1)
-    return max(min(3 * last // 2, trusted), max(estimate.delays) + 16)
+    return max(min(3 * last // 2, trusted), max(estimate.delays) + 16)  # Always enough to show a shape.

@@ -1,6 +1,6 @@
-"""The kind of a measured kernel's memory, by a contest of models that pay for their parameters.
+"""The kind of a measured kernel's memory, by comparing models that pay for their parameters.
 
-The contest is on the rows, not on the estimated taps, whose noise would pass for a long tail. A model's score is its
+They are compared on the rows, not on the estimated taps, whose noise would pass for a long tail. A model's score is its
 chi-square plus log(rows) for each parameter (BIC).
 """
 
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
 
 from seqtheory.families.recordings.numerics.kernel_estimate import FAINTEST_SIGNAL, KernelEstimate, OutputKernel
 from seqtheory.numerics.arrays import Array
@@ -17,17 +17,15 @@ from seqtheory.numerics.systems.realisation import factorise
 Memory = Literal["exponential", "power_law", "sparse", "unknown"]
 
 MARGINS: dict[Memory, float] = {"exponential": 4.0, "power_law": 8.0, "sparse": 4.0}
-"""The lead that decides the contest. A power law needs most: two close exponentials can resemble one."""
+"""The lead that decides. A power law needs most: two close exponentials can resemble one."""
 
 LONGEST_FIRST: tuple[Memory, ...] = ("power_law", "exponential", "sparse")
-ENVELOPE_MARGIN = 10.0
-MOST_STATES = 8
-MOST_SPIKES = 24
-FREE_HEADS = (0, 1, 3)
-FINEST_SIGNAL = 1e7
-"""The noise is taken to be no less than gives the kernel this chi-square, past which every model is a misfit."""
-
-LEAST_SHARE = 0.1
+ENVELOPE_MARGIN = 10.0  # In -2 log evidence: odds of 150 to 1.
+MOST_STATES = 8  # With more, exponentials mimic any power law over the window.
+MOST_SPIKES = 24  # More taps than this are no longer a few.
+FREE_HEADS = (0, 1, 3)  # First taps that a power law need not fit, since it speaks of the tail.
+FINEST_SIGNAL = 1e7  # The noise is raised to cap the kernel's chi-square here, or every model would be a misfit.
+LEAST_SHARE = 0.1  # Of an output's explained variance: a weaker input's kernel is mostly noise.
 
 
 def memory_kind(estimate: KernelEstimate) -> Memory:
@@ -36,14 +34,14 @@ def memory_kind(estimate: KernelEstimate) -> Memory:
     Only a power law explains memory that outlasts the window.
     """
     pairs = np.argwhere(estimate.shares >= np.minimum(LEAST_SHARE, estimate.shares.max(axis=1, keepdims=True)))
-    kinds = [_Contest(estimate.outputs[j], i).winner() for j, i in pairs]
+    kinds = [_Comparison(estimate.outputs[j], i).winner() for j, i in pairs]
     if 2 * kinds.count("unknown") > len(kinds):
         return "unknown"
     longest = next(kind for kind in LONGEST_FIRST if kind in kinds)
     return "unknown" if estimate.cut_short and longest != "power_law" else longest
 
 
-class _Contest:
+class _Comparison:
     """One input's taps g, with the others' at their estimates: chi-square is |wanted - root g|^2 plus a constant."""
 
     def __init__(self, output: OutputKernel, channel: int) -> None:
@@ -53,9 +51,10 @@ class _Contest:
         cross = output.data.cross[own, 0] - output.data.gram[own] @ output.mean.ravel() + gram @ self.taps
         energy = self.taps @ gram @ self.taps
         noise = max(output.variance, energy / FINEST_SIGNAL)
-        self.signal, self.price = energy / noise, np.log(output.data.rows)
-        self.root = linalg.cholesky(gram / noise + (1e-10 * np.trace(gram) / noise + 1e-12) * np.eye(len(gram)))
-        self.wanted = linalg.solve_triangular(self.root, cross / noise, trans="T")
+        self.signal, self.penalty = energy / noise, np.log(output.data.rows)
+        jitter = 1e-10 * np.trace(gram) / noise + 1e-12  # Keeps the matrix definite under any input.
+        self.root = scipy.linalg.cholesky(gram / noise + jitter * np.eye(len(gram)))
+        self.wanted = scipy.linalg.solve_triangular(self.root, cross / noise, trans="T")
         self.ages = np.arange(len(self.taps) - self.delay, dtype=float)[:, None]
 
     def winner(self) -> Memory:
@@ -68,7 +67,8 @@ class _Contest:
             "sparse": self._sparse(),
         }
         first, second, _ = sorted(scores, key=scores.__getitem__)
-        free = np.sum((self.wanted - self.root @ self.taps) ** 2) + self.price * (self.output.freedom + 3)
+        parameters = self.output.freedom + 3  # Those of its prior count too.
+        free = np.sum((self.wanted - self.root @ self.taps) ** 2) + self.penalty * parameters
         if scores[first] <= free:
             return first if scores[second] - scores[first] >= MARGINS[first] else "unknown"
         lead = self.output.costs["power_law"] - self.output.costs["exponential"]
@@ -83,8 +83,8 @@ class _Contest:
             return self.wanted - design @ np.linalg.lstsq(design, self.wanted, rcond=1e-10)[0]
 
         start = np.clip(start, low, high)
-        found = optimize.least_squares(misfit, start, bounds=(low, high), ftol=1e-4, max_nfev=25)
-        return 2 * found.cost + self.price * (len(start) + basis(start).shape[1])
+        found = scipy.optimize.least_squares(misfit, start, bounds=(low, high), ftol=1e-4, max_nfev=25)
+        return 2 * found.cost + self.penalty * (len(start) + basis(start).shape[1])
 
     def _exponential(self) -> float:
         """Damped modes, started from Kung's poles, until two more states bring nothing."""
@@ -100,16 +100,18 @@ class _Contest:
         return min(scores)
 
     def _modes(self, poles: Array) -> float:
+        """The parameters are each mode's log decay rate, from -9 (flat) to 3 (one tap), then each pair's angle."""
         poles = poles[poles.imag >= 0]
-        turning, angles = poles.imag > 0, np.angle(poles)
+        oscillates, angles = poles.imag > 0, np.angle(poles)
 
         def basis(parameters: Array) -> Array:
-            angles[turning] = parameters[len(poles) :]
-            modes = np.exp(np.maximum(-np.exp(parameters[: len(poles)]) * self.ages, -50) + 1j * angles * self.ages)
-            return np.hstack([modes.real, modes.imag[:, turning]])
+            angles[oscillates] = parameters[len(poles) :]
+            decay = np.minimum(np.exp(parameters[: len(poles)]) * self.ages, 50)  # Spares us subnormal numbers.
+            modes = np.exp(-decay + 1j * angles * self.ages)
+            return np.hstack([modes.real, modes.imag[:, oscillates]])
 
-        start = np.append(np.log(-np.log(np.clip(np.abs(poles), 1e-3, 0.999))), angles[turning])
-        sizes = len(poles), turning.sum()
+        start = np.append(np.log(-np.log(np.clip(np.abs(poles), 1e-3, 0.999))), angles[oscillates])
+        sizes = len(poles), oscillates.sum()
         return self._fit(basis, start, np.repeat([-9.0, 0.0], sizes), np.repeat([3.0, np.pi], sizes))
 
     def _power_law(self) -> float:
@@ -131,5 +133,5 @@ class _Contest:
             direction = columns[:, best] / np.sqrt(sizes[best])
             left -= direction * (direction @ left)
             columns -= np.outer(direction, direction @ columns)
-            scores.append(left @ left + (spikes - 1) * 2 * np.log(len(left)) + spikes * self.price)
+            scores.append(left @ left + (spikes - 1) * 2 * np.log(len(left)) + spikes * self.penalty)
         return float(min(scores))

@@ -5,19 +5,18 @@ from pathlib import Path
 import numpy as np
 
 from seqtheory.advice.recommendation import Advice
-from seqtheory.advice.sentences import summary
 from seqtheory.core.model import Model
 from seqtheory.core.study import Chart, Panel, Series
 from seqtheory.report.page import Section, write_page
 
-MOST_PANELS = 9
-SHOWN_ROWS = 500
-SHOWN_VALUES = 24
+MOST_PANELS = 9  # Three rows of three fill a screen.
+SHOWN_ROWS = 500  # About one to a pixel.
+SHOWN_VALUES = 24  # Enough to show where the noise floor begins.
 
 
 def write_advice_page(advice: Advice, path: Path) -> Path:
     """The sentences, the warnings, and the plots behind them."""
-    sections = [Section("Advice", summary(advice))]
+    sections = [Section("Advice", advice.summary())]
     if advice.warnings:
         sections.append(Section("Warnings", advice.warnings))
     sections.append(Section("Measurements", charts=[_kernel(advice), _ranks(advice)]))

@@ -8,14 +8,15 @@ from seqtheory.core.architecture import Architecture
 from seqtheory.core.problem import Problem
 from seqtheory.engine.choose import bounds_for
 from seqtheory.families.recordings.numerics.kernel_estimate import KernelEstimate
+from seqtheory.families.recordings.numerics.lagged import advanced
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.hankel import Hankel
-from seqtheory.numerics.tensor_train import depth_for, padded, spectra
+from seqtheory.numerics.tensor_train import depth_for, spectra
 from seqtheory.sequences.targets.measured import Kernel
 
-MOST_RANK = 64
-WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
-ROUNDING = 1e-5
+MOST_RANK = 64  # Twice the most states that are fitted to a recording.
+WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)  # Enough points to draw the bounds' slope.
+ROUNDING = 1e-5  # The estimate comes from sums of squares that are trusted to 1e-10.
 
 
 class Spectrum(NamedTuple):
@@ -36,19 +37,15 @@ def _with_errors(estimate: KernelEstimate) -> list[Array]:
     Inputs without effect are left out: the error of a constant one is the prior's, and would hide all the others.
     """
     errors = np.stack([output.errors for output in estimate.outputs]).transpose(1, 3, 0, 2)
-    matters = estimate.felt | ~estimate.felt.any()
+    matters = estimate.detected | ~estimate.detected.any()
     return [taps * matters for taps in (estimate.taps, *errors)]
 
 
 def hankel_spectrum(estimate: KernelEstimate) -> Spectrum:
     """The Hankel singular values with each input's delay taken out, since a delay of d lags would add d of them."""
-    lags, delays = len(estimate.taps), estimate.delays
-    values: list[Array] = []
-    for taps in _with_errors(estimate):
-        prompt = np.stack([padded(taps[delay:, :, i], lags) for i, delay in enumerate(delays)], axis=2)
-        side = (lags + 1) // 2
-        values.append(Hankel(prompt, side, side).svd(1 if values else MOST_RANK).values)
-    return Spectrum(values[0], float(np.max(values[1:])))
+    side = (len(estimate.taps) + 1) // 2
+    own, *errors = (Hankel(advanced(taps, estimate.delays), side, side) for taps in _with_errors(estimate))
+    return Spectrum(own.svd(MOST_RANK).values, max(float(error.svd(1).values[0]) for error in errors))
 
 
 def train_rank(estimate: KernelEstimate) -> int:

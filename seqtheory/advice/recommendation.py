@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from seqtheory.advice.contest import Candidate, Contest, best, simplest
+from seqtheory.advice import sentences
+from seqtheory.advice.contest import Candidate, Contest, Recommendation, best, simplest
 from seqtheory.advice.diagnosis import Diagnosis
-from seqtheory.advice.limits import Limit, limiting
+from seqtheory.advice.limits import Limit
 from seqtheory.advice.memory import Memory
 from seqtheory.advice.shortlist import linear_models, nonlinear_models
-from seqtheory.core.architecture import Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.model import Model
 from seqtheory.families.recordings.targets import Recording
@@ -19,18 +17,7 @@ from seqtheory.families.recordings.targets import Recording
 if TYPE_CHECKING:
     import pandas as pd
 
-
-@dataclass(frozen=True)
-class Recommendation:
-    """A model refitted on all but the test rows. Errors are free-run, in the file's units, one for each output."""
-
-    architecture: str
-    label: str
-    budget: Budget
-    parameters: int
-    trial: str
-    validation_rmse: list[float]
-    test_rmse: list[float]
+_NO_BETTER = "No better than a constant: on validation rows, the recommended model does not beat the training mean."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,9 +36,14 @@ class Advice:
     model: Model | None = None
 
     def __repr__(self) -> str:
-        from seqtheory.advice.sentences import summary
+        return "\n".join([*self.summary(), *self.warnings])
 
-        return "\n".join([*summary(self), *self.warnings])
+    def summary(self) -> list[str]:
+        """In sentences: what was measured, what is recommended, and how it fared on the test rows."""
+        said = sentences.measured(self.diagnosis, self.recording.is_forecast)
+        if self.recommended and self.linear:
+            said += sentences.chosen(self.recording, self.recommended, self.linear, len(self.candidates), self.folds)
+        return said
 
     @property
     def memory(self) -> Memory:
@@ -78,16 +70,16 @@ class Advice:
         """The candidates, best first."""
         import pandas as pd
 
-        rows, leader = [], best(self.candidates) if self.candidates else None
+        rows = []
         for candidate in sorted(self.candidates, key=lambda candidate: candidate.error):
-            errors = zip(self.recording.output_names, _rmse(candidate, self.recording), strict=True)
+            errors = zip(self.recording.output_names, candidate.rmse(self.recording), strict=True)
             rows.append(
                 {
                     "architecture": candidate.architecture.label,
                     "budget": " ".join(f"{axis}={value}" for axis, value in candidate.budget.items()),
                     "size": candidate.size,
                     **{f"validation RMSE of {name}": error for name, error in errors},
-                    "within noise of the best": not (leader and leader.beats(candidate)),
+                    "within noise of the best": not best(self.candidates).beats(candidate),
                 }
             )
         return pd.DataFrame(rows)
@@ -120,39 +112,10 @@ def recommend(contest: Contest, diagnosis: Diagnosis) -> Advice:
         raise InputError("No model could be fitted to these rows; the records in the results folder say why.")
     nonlinear = nonlinear_models(contest, diagnosis, linear)
     if nonlinear and best(nonlinear).beats(best(linear)):
-        diagnosis = _with_nonlinearity(diagnosis, 1 - best(nonlinear).squared_error / best(linear).squared_error)
-    chosen, plain = simplest(linear + nonlinear), simplest(linear)
-    recommended, model = _refitted(contest, chosen)
-    baseline = recommended if chosen in linear else _refitted(contest, plain)[0]
+        diagnosis = diagnosis.with_nonlinearity(1 - best(nonlinear).squared_error / best(linear).squared_error)
+    chosen = simplest(linear + nonlinear)
+    if not contest.beats_constant(chosen):
+        diagnosis = replace(diagnosis, findings=(*diagnosis.findings, _NO_BETTER))
+    recommended, model = contest.refit(chosen)
+    baseline = recommended if chosen in linear else contest.refit(simplest(linear))[0]
     return Advice(contest.recording, diagnosis, linear + nonlinear, len(contest.folds), recommended, baseline, model)
-
-
-def _with_nonlinearity(diagnosis: Diagnosis, removed: float) -> Diagnosis:
-    """The diagnosis, if a fitted nonlinear model removed more of the linear error than the regressors had."""
-    share = diagnosis.shares["nonlinearity"]
-    if removed <= share:
-        return diagnosis
-    shares = {cause: part * (1 - removed) / (1 - share) for cause, part in diagnosis.shares.items()}
-    shares["nonlinearity"] = removed
-    limit: Limit = "nonlinearity" if limiting(shares) == "nonlinearity" else diagnosis.limited_by
-    return replace(diagnosis, shares=shares, limited_by=limit)
-
-
-def _refitted(contest: Contest, candidate: Candidate) -> tuple[Recommendation, Model]:
-    results = contest.refit(candidate)
-    ((trial, record),) = results.records.items()
-    model, details = results.fitted(trial), record["measurement"]["details"]
-    recommendation = Recommendation(
-        architecture=candidate.architecture.name,
-        label=candidate.architecture.label,
-        budget=candidate.budget,
-        parameters=record["parameters"],
-        trial=trial,
-        validation_rmse=_rmse(candidate, contest.recording),
-        test_rmse=[details[f"rmse.{j}"] for j in range(model.signature.outputs)],
-    )
-    return recommendation, model
-
-
-def _rmse(candidate: Candidate, recording: Recording) -> list[float]:
-    return (np.sqrt(np.mean(candidate.blocks**2, axis=0)) * recording.units.y_scale).tolist()

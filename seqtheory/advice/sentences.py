@@ -1,15 +1,14 @@
 """The advice in plain sentences."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from seqtheory.advice.contest import NEGLIGIBLE, Recommendation
+from seqtheory.advice.diagnosis import Diagnosis
 from seqtheory.advice.limits import DECISIVE_SHARE
+from seqtheory.advice.ranks import MOST_RANK
+from seqtheory.families.recordings.targets import Recording
 
-if TYPE_CHECKING:
-    from seqtheory.advice.diagnosis import Diagnosis
-    from seqtheory.advice.recommendation import Advice, Recommendation
-
-MUCH_WORSE = 2.0
+EXACT = 1e-4  # Of an output's deviation: errors this small may differ twofold and mean nothing.
 _MEMORY = {
     "exponential": "The memory fades exponentially, which suits a recurrent model",
     "power_law": "The memory fades as a power law, so each further digit costs a recurrent model more states",
@@ -18,58 +17,62 @@ _MEMORY = {
 }
 
 
-def summary(advice: "Advice") -> list[str]:
-    """What was measured, what is recommended, and how it fared on the test rows."""
-    found = measured(advice.diagnosis, advice.recording.is_forecast)
-    return [*found, *(_chosen(advice, advice.recommended) if advice.recommended else ())]
-
-
-def measured(found: "Diagnosis", is_forecast: bool) -> list[str]:
+def measured(found: Diagnosis, is_forecast: bool) -> list[str]:
     """The diagnosis."""
-    share = found.shares[found.limited_by]
-    extent = f"makes {share:.0%} of its squared error"
-    if found.limited_by == "memory" and share < DECISIVE_SHARE:
-        extent = "does not fade"
-    limit = f"A linear model is limited by {found.limited_by}, which {extent}."
     if not found.length:
-        return [f"{_MEMORY[found.memory]}.", limit]
-    delay = f"After a pure delay of {_count(found.delay, 'row')}" if found.delay else "With no delay"
-    length = f"{'at least' if found.unfinished else 'about'} {_count(found.length, 'row')}"
-    reach = f"The best linear forecast looks back about {_count(found.delay + found.length, 'row')}"
-    ranks = (
-        f"Above the noise, the kernel has Hankel rank {found.hankel.rank} without its delay (the states of an RNN) "
-        f"and tensor-train rank {found.train_rank} (the channels of a CNN)."
-    )
-    return [
-        f"{_MEMORY[found.memory]}. {reach if is_forecast else f'{delay}, the response lasts {length}'}.",
-        ranks if found.hankel.rank else "The kernel's shape is too uncertain to count the states that it needs.",
-        limit,
-    ]
+        return [f"{_MEMORY[found.memory]}.", _limit(found)]
+    about = "at least" if found.unfinished else "about"
+    if is_forecast:
+        reach = f"The best linear forecast looks back {about} {_count(found.delay + found.length, 'row')}"
+    else:
+        delay = f"After a pure delay of {_count(found.delay, 'row')}" if found.delay else "With no delay"
+        reach = f"{delay}, the response lasts {about} {_count(found.length, 'row')}"
+    return [f"{_MEMORY[found.memory]}. {reach}.", _ranks(found), _limit(found)]
 
 
-def described(model: "Recommendation") -> str:
-    """A model's architecture and size."""
-    budget = ", ".join(f"{axis} {value}" for axis, value in model.budget.items())
-    return f"{model.label} with {budget} ({model.parameters:,} parameters)"
-
-
-def _chosen(advice: "Advice", model: "Recommendation") -> list[str]:
-    recording = advice.recording
+def chosen(recording: Recording, model: Recommendation, linear: Recommendation, among: int, folds: int) -> list[str]:
+    """The model chosen among so many candidates, and how it and the linear one fared on the test rows."""
     kind = f"RMSE {_count(recording.ahead, 'row')} ahead" if recording.is_forecast else "free-run RMSE"
     sentences = [
-        f"Recommended: {described(model)}, the smallest of {len(advice.candidates)} candidates within noise of the "
-        f"best on validation rows ({_count(advice.folds, 'fold')}).",
+        f"Recommended: {_described(model)}. Of {among} candidates, it is the smallest whose validation error "
+        f"({_count(folds, 'fold')}) is within noise, or {NEGLIGIBLE:.0%}, of the least.",
         f"Its {kind} on the test rows, which affected no choice, is {_errors(model.test_rmse, recording.output_names)}"
         f" (validation: {_errors(model.validation_rmse)}).",
     ]
-    if advice.linear and advice.linear is not model:
-        sentences.append(f"Among linear models, {described(advice.linear)} scores {_errors(advice.linear.test_rmse)}.")
-    pairs = zip(model.test_rmse, model.validation_rmse, recording.units.y_scale, strict=True)
-    if any(test > MUCH_WORSE * validation + 1e-4 * scale for test, validation, scale in pairs):
+    if linear is not model:
         sentences.append(
-            "The test error is over twice the validation error: the system drifts, or the test inputs reach new ground."
+            f"Among linear models the same rule picks {_described(linear)}, "
+            f"with a test error of {_errors(linear.test_rmse)}."
+        )
+    pairs = zip(model.test_rmse, model.validation_rmse, recording.units.y_scale, strict=True)
+    if any(test > 2 * validation + EXACT * scale for test, validation, scale in pairs):
+        sentences.append(
+            "The recommended model's test error is over twice its validation error, so the validation rows were a "
+            "poor guide. Drift, new kinds of input and a poor fit can each cause that."
         )
     return sentences
+
+
+def _ranks(found: Diagnosis) -> str:
+    if not (rank := found.hankel.rank):
+        return "The kernel's shape is too uncertain to count the states that it needs."
+    return (
+        f"Above the noise, the kernel has Hankel rank {rank}{' or more' if rank >= MOST_RANK else ''} without its "
+        f"delay (the states of an RNN) and tensor-train rank {found.train_rank} (the channels of a CNN)."
+    )
+
+
+def _limit(found: Diagnosis) -> str:
+    share = found.shares[found.limited_by]
+    if found.limited_by == "noise":
+        return f"No cause was found for {share:.0%} of a linear model's squared error, which is taken for noise."
+    extent = f"makes {share:.0%} of its squared error" if share >= DECISIVE_SHARE else "does not fade"
+    return f"A linear model is limited by {found.limited_by}, which {extent}."
+
+
+def _described(model: Recommendation) -> str:
+    budget = ", ".join(f"{axis} {value}" for axis, value in model.budget.items())
+    return f"{model.label} with {budget} ({model.parameters:,} parameters)"
 
 
 def _errors(values: Sequence[float], names: Sequence[str] = ()) -> str:

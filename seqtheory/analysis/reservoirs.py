@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
     from seqtheory.families.reservoirs.numerics.internal_approximation import Closeness
 
-CAPACITY_STEPS = 2**15
-MAX_CAPACITY_VALUES = 2**28
+CAPACITY_STEPS = 2**15  # A share is then within about a percent.
+MAX_CAPACITY_VALUES = 2**28  # The lagged inputs of all steps: 2 GB.
 
 
 def states(model: Model, x: Array) -> Array:
@@ -36,14 +36,12 @@ def memory_capacity(model: Model, lags: int | None = None, law: InputLaw | None 
     """
     dynamics, inputs, law = _dynamics(model), model.signature.inputs, law or Gaussian()
     lags = max(64, 4 * dynamics.units) if lags is None else lags
-    steps = max(CAPACITY_STEPS, 16 * dynamics.units)
+    steps = max(CAPACITY_STEPS, 16 * dynamics.units)  # Sixteen rows to a weight.
     limit = MAX_CAPACITY_VALUES // (steps * inputs)
     if not 1 <= lags <= limit:
         raise InputError(f"lags={lags}: expected 1 to {limit:,} for this reservoir.")
     if law.iid_moments is None:
-        raise InputError(
-            f"Memory capacity needs i.i.d. inputs, and the law {law.label} is not. Use gaussian or uniform."
-        )
+        raise InputError(f"Memory capacity needs i.i.d. inputs, and {law.label} is not. Use gaussian or uniform.")
     x = law.draw(np.random.default_rng(seed), (1, lags + steps, inputs))
     centred = (x[0, 1:] - law.iid_moments.mean) / law.iid_moments.deviation
     past = np.lib.stride_tricks.sliding_window_view(centred, lags, axis=0)[..., ::-1]

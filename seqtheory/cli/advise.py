@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from seqtheory.advice.advise import advise
+from seqtheory.advice.advise import JSON, PAGE, advise
 from seqtheory.cli.terminal import console, say
 from seqtheory.core.errors import InputError, unknown
 
@@ -54,7 +54,7 @@ def main(arguments: list[str]) -> int:
         task = bar.add_task("", total=1.0)
         settings["progress"] = lambda done, doing: bar.update(task, completed=done, description=doing)
         advice = advise(parsed.file, out=out, **settings)
-    say(f"{advice}\n\nPage:   {out / 'advice.html'}\nAdvice: {out / 'advice.json'}")
+    say(f"{advice}\n\nPage:   {out / PAGE}\nAdvice: {out / JSON}")
     if advice.recommended:
         say(f"Model:  seqtheory.load({str(out)!r}).model({advice.recommended.trial!r})")
     return 0

@@ -1,14 +1,13 @@
 """Random square matrices for reservoirs. `connectivity` is the share of each row that is filled."""
 
-from functools import reduce
-
 import numpy as np
+import scipy
 
 from seqtheory.numerics.arrays import Array
 
-FEWEST_LINKS = 4
-_DENSE_UP_TO = 128
-_POWER = 16
+FEWEST_LINKS = 4  # With fewer entries to a row, the states hardly mix.
+_DENSE_UP_TO = 128  # Up to this size, all eigenvalues come as fast as the largest.
+_POWER = 16  # It widens the relative gaps between eigenvalues, and divides their error, by as much.
 
 
 def orthogonal(size: int, rng: np.random.Generator) -> Array:
@@ -45,12 +44,10 @@ def _spectral_radius(matrix: Array) -> float:
     """To about six digits. The eigenvalues crowd the rim of the unit disc, so Arnoldi's method runs on a power."""
     if len(matrix) <= _DENSE_UP_TO:
         return float(np.abs(np.linalg.eigvals(matrix)).max())
-    from scipy.sparse import csr_array
-    from scipy.sparse.linalg import LinearOperator, eigs
-
-    fast = csr_array(matrix) if np.count_nonzero(matrix) < matrix.size / 4 else matrix
-    power = LinearOperator(matrix.shape, lambda v: reduce(lambda w, _: fast @ w, range(_POWER), v), dtype=float)
-    values = eigs(power, k=2, ncv=16, tol=1e-4, v0=np.ones(len(matrix)), return_eigenvectors=False)
+    sparse = scipy.sparse
+    fast = sparse.csr_array(matrix) if np.count_nonzero(matrix) < matrix.size / 4 else matrix
+    power = sparse.linalg.aslinearoperator(fast) ** _POWER
+    values = sparse.linalg.eigs(power, k=2, ncv=16, tol=1e-4, v0=np.ones(len(matrix)), return_eigenvectors=False)
     return float(np.abs(values).max() ** (1 / _POWER))
 
 

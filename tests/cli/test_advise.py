@@ -7,6 +7,7 @@ import pytest
 import seqtheory as st
 from seqtheory.advice.advise import advise
 from seqtheory.cli.main import main
+from seqtheory.engine.views import Views
 
 
 @pytest.fixture(scope="module")
@@ -18,10 +19,11 @@ def frame():
 
 
 def test_the_command_writes_a_loadable_model_and_a_config_that_reproduces_it(frame, tmp_path, capsys):
-    frame.to_csv(tmp_path / "rig.csv")
+    frame.to_csv(tmp_path / "rig ${1}.csv")
     out, again = tmp_path / "a", tmp_path / "b"
     words = ["inputs=[valve [red]]", "outputs=flow", "test_from=4000", "effort=fast", f"out={out}"]
-    assert main(["advise", str(tmp_path / "rig.csv"), *words]) == 0
+    assert main(["advise", str(tmp_path / "rig ${1}.csv"), *words]) == 0
+    assert not any(str(tmp_path) in (out / name).read_text() for name in ("advice.html", "advice.json", "results.csv"))
     assert "Recommended" in capsys.readouterr().out and "valve [red]" in (out / "advice.html").read_text()
     advice = json.loads((out / "advice.json").read_text())
     assert [advice[key] for key in ("memory", "delay", "limited_by", "warnings")] == ["exponential", 2, "noise", []]
@@ -86,3 +88,33 @@ def test_bad_input_gets_a_short_message(frame, tmp_path, capsys, words, message)
     frame[:100].to_csv(tmp_path / "rig.csv", index=False)
     assert main(["advise", str(tmp_path / "rig.csv"), *words, f"out={tmp_path / 'a'}"]) == 2
     assert message in capsys.readouterr().err and not (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["results.csv", "advice.html", "advice.json", "conf/experiment/advice.yaml", "conf/rows.npy"]
+)
+def test_a_users_file_is_never_replaced_and_no_work_is_done(frame, tmp_path, name):
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    steps = []
+    with pytest.raises(st.InputError, match="not written by seqtheory"):
+        advise(*frame.to_numpy().T, out=tmp_path, progress=lambda _, doing: steps.append(doing))
+    assert steps == ["reading"] and [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["mine"]
+
+
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_the_input_is_never_replaced(frame, tmp_path, monkeypatch, capsys, is_ours):
+    monkeypatch.chdir(tmp_path)
+    content = frame[:200].to_csv(index=False).encode()
+    Views(tmp_path).write("results.csv", content) if is_ours else (tmp_path / "results.csv").write_bytes(content)
+    assert main(["advise", "results.csv", "inputs=0", "outputs=1", "out=."]) == 2
+    assert "is the input" in capsys.readouterr().err and (tmp_path / "results.csv").read_bytes() == content
+
+
+def test_advice_replaces_its_own_files_and_leaves_the_users_figures(frame, tmp_path):
+    (tmp_path / "figures").mkdir()
+    (tmp_path / "figures" / "kernel.png").write_text("mine")
+    for rows in 200, 300:
+        found = advise(*frame[:rows].to_numpy().T, fit=False, out=tmp_path)
+        assert json.loads((tmp_path / "advice.json").read_text())["rows"] == found.diagnosis.rows
+    assert (tmp_path / "figures" / "kernel.png").read_text() == "mine"

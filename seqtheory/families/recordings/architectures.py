@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 import numpy as np
 import pydantic
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Architecture, Axis, Budget, State
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import MAX_LAGS, Signature
+from seqtheory.families.recordings.numerics.output_error import Network
 from seqtheory.numerics.arrays import Array, Arrays
 
 if TYPE_CHECKING:
     import torch
 
-MOST_STATES = 32
+MOST_STATES = 32  # The weights grow as the square of the states, and a fit's time as the square of the weights.
 
 Delays = Annotated[
     tuple[Annotated[int, pydantic.Field(ge=0, le=MAX_LAGS)], ...],
@@ -41,6 +42,18 @@ class DelayedStateSpace(Architecture, ABC):
         if len(self.delay) not in (1, signature.inputs):
             raise InputError(f"{self.label}: give one delay, or one for each of the {signature.inputs} inputs.")
 
+    def carried_state(self, budget: Budget, signature: Signature) -> State:
+        """The delay lines are the buffer. The output is linear in the states, the neurons and the delayed inputs."""
+        delays, members, neurons = self.delays(signature.inputs), budget.get("members", 1), budget.get("neurons", 0)
+        return State(
+            size=members * budget["width"] + sum(delays),
+            continuous=True,
+            affine=not neurons,
+            span=max(delays) + 1,
+            buffered=sum(delays),
+            readout=members * (budget["width"] + neurons) + signature.inputs,
+        )
+
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
         from seqtheory.families.recordings.modules import StateSpaceNetworkModule
 
@@ -56,8 +69,6 @@ class DelayedStateSpace(Architecture, ABC):
         return drive
 
     def predict(self, budget: Budget, signature: Signature, weights: Arrays, x: Array) -> Array:
-        from seqtheory.families.recordings.numerics.output_error import Network
-
         matrices = zip(*(np.array(weights[name]) for name in Network._fields if name in weights), strict=True)
         members = [Network(*member) if len(member) > 1 else Network.affine(*member) for member in matrices]
         states = budget["width"]

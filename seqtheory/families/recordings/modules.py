@@ -15,7 +15,7 @@ class StateSpaceNetworkModule(nn.Module):
         super().__init__()
         self.width, self.neurons, self.delays = width, neurons, delays
         self.linear = normal(members, width + outputs, width + len(delays) + 1, scale=0.2)
-        self.linear.data[:, :width, :width] += 0.5 * torch.eye(width)
+        self.linear.data[:, :width, :width] += 0.5 * torch.eye(width)  # Stable poles, with a few steps of memory.
         if neurons:
             self.hidden = normal(members, neurons, width + len(delays) + 1)
             self.correction = normal(members, width + outputs, neurons, scale=0.1)

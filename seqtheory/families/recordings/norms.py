@@ -13,7 +13,7 @@ from seqtheory.core.problem import Details, Problem
 from seqtheory.core.target import DataTarget, Segment
 from seqtheory.numerics.arrays import Array
 
-BLOCKS = 16
+BLOCKS = 16  # Few enough to outlast the errors' correlation, and enough to give a spread to a fifth.
 
 
 def residuals(model: Model, segments: Sequence[Segment]) -> Array:
@@ -28,7 +28,7 @@ def residuals(model: Model, segments: Sequence[Segment]) -> Array:
 
 
 def standard_error(values: Array) -> float:
-    """The standard error of the mean of serially correlated values, from the means of 16 consecutive blocks."""
+    """The standard error of the mean of serially correlated values, from the means of consecutive blocks."""
     means = [block.mean() for block in np.array_split(values, min(BLOCKS, len(values)))]
     return float(np.std(means, ddof=1) / np.sqrt(len(means))) if len(means) > 1 else 0.0
 

@@ -4,7 +4,7 @@ import weakref
 from abc import ABC
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -22,27 +22,23 @@ from seqtheory.families.recordings.architectures import (
     ShiftedLinearRNN,
     StateSpaceNetwork,
 )
+from seqtheory.families.recordings.numerics.kernel_estimate import KernelEstimate, estimate_kernel
+from seqtheory.families.recordings.numerics.lagged import advanced, autoregression, moments
+from seqtheory.families.recordings.numerics.linear_fit import LinearFits
+from seqtheory.families.recordings.numerics.network_fit import Rows, fit_committee
+from seqtheory.families.recordings.numerics.output_error import Network, Runs
+from seqtheory.families.recordings.numerics.weighted_train import refine_train
 from seqtheory.families.recordings.splits import known_segments, measured, thinned
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.tensor_train import padded
 from seqtheory.sequences.targets.measured import Kernel
 
-if TYPE_CHECKING:
-    from seqtheory.families.recordings.numerics.kernel_estimate import KernelEstimate
-    from seqtheory.families.recordings.numerics.linear_fit import LinearFits
-    from seqtheory.families.recordings.numerics.output_error import Runs
-
-REFINED_ROWS = {"fast": 2**13, "standard": 2**15, "tight": 2**17}
-"""The most rows on which a model is refined. The kernel is estimated from all of them."""
-
-SPARE_WORK = {"fast": 0.0, "standard": 1e8, "tight": 1e9}
-"""What a step of all of a network's spare starts may cost together, as `work` counts it."""
-
-SPARE_STARTS = {"fast": (0, 0), "standard": (1, 3), "tight": (3, 16)}
-"""The fewest and the most starts beyond a network's members."""
-
-MOST_WEIGHTS = 2500
-_ESTIMATES: dict[int, "KernelEstimate"] = {}
+REFINED_ROWS = {"fast": 2**13, "standard": 2**15, "tight": 2**17}  # A step's time grows with them.
+SPARE_STARTS = {"fast": (0, 0), "standard": (1, 3), "tight": (3, 16)}  # The fewest and most, beyond the members.
+SPARE_WORK = {"fast": 0.0, "standard": 1e8, "tight": 1e9}  # Within those limits, what a step of them all may cost.
+MOST_WEIGHTS = 2500  # The normal equations then take 50 MB, and each row six million multiplications.
+ROW_OVERHEAD = 50  # Running a row costs about what so many more weights would.
+UNSTABLE = 1e6  # No stable system between standardised signals has a tap of this size.
+_ESTIMATES: dict[int, KernelEstimate] = {}
 
 
 def weight_count(budget: Budget, signature: Signature) -> int:
@@ -54,7 +50,7 @@ def weight_count(budget: Budget, signature: Signature) -> int:
 def work(budget: Budget, target: DataTarget, effort: str) -> float:
     """The multiplications in one Levenberg-Marquardt step of one network, roughly."""
     rows = min(sum(len(y) - start for _, y, start in known_segments(target)), REFINED_ROWS[effort])
-    return rows * target.signature.outputs * (weight_count(budget, target.signature) + 50) ** 2
+    return rows * target.signature.outputs * (weight_count(budget, target.signature) + ROW_OVERHEAD) ** 2
 
 
 def start_count(budget: Budget, target: DataTarget, effort: str) -> int:
@@ -80,6 +76,11 @@ class Identification(Solver, ABC):
 class OutputErrorFit(Identification, ABC):
     """A fit by Levenberg-Marquardt, whose cost grows as the square of the number of weights."""
 
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        """The effort matters only where it thins the rows."""
+        rows = sum(len(y) for _, y, _ in known_segments(_recording(problem)))
+        return {"rows": min(rows, REFINED_ROWS[problem.effort])}
+
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
         if budget["width"] > MOST_STATES or weight_count(budget, problem.target.signature) > MOST_WEIGHTS:
             raise InputError(
@@ -96,9 +97,7 @@ class IdentifiedRNN(OutputErrorFit):
 
     def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
         """An RNN reads out the state after a step and a network the one before, so the outputs move one row later."""
-        from seqtheory.families.recordings.numerics.linear_fit import LinearFits
-
-        runs = _runs(ShiftedLinearRNN(), known_segments(cast(DataTarget, problem.target)), REFINED_ROWS[problem.effort])
+        runs = _runs(ShiftedLinearRNN(), known_segments(_recording(problem)), problem.effort)
         late = [(np.vstack([x, x[-1]]), np.vstack([y[0], y]), start + 1) for x, y, start in runs]
         fits = LinearFits([np.concatenate([0 * taps[:1], taps]) for taps in _kernels(problem)], late, affine=False)
         for job in jobs:
@@ -114,7 +113,7 @@ class IdentifiedShiftedRNN(OutputErrorFit):
     builds: ClassVar[type[Architecture]] = ShiftedLinearRNN
 
     def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
-        fits = _affine_fits(problem, known_segments(cast(DataTarget, problem.target)))
+        fits = _affine_fits(problem)
         for job in jobs:
             yield Solution(job, {"linear": fits[job.budget["width"]].linear[None]})
 
@@ -128,21 +127,20 @@ class IdentifiedNetwork(OutputErrorFit):
     def is_random(self, problem: Problem) -> bool:
         return True
 
-    def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
-        from seqtheory.families.recordings.numerics.network_fit import Rows, fit_committee
-        from seqtheory.families.recordings.numerics.output_error import Network
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        return super().reads(problem, budget) | {"starts": start_count(budget, _recording(problem), problem.effort)}
 
-        target, architecture = cast(DataTarget, problem.target), cast(DelayedStateSpace, problem.architecture)
-        most, effort = REFINED_ROWS[problem.effort], problem.effort
-        train, validation, known = target.segments("train"), target.segments("validation"), known_segments(target)
-        rows = Rows(*(_runs(architecture, part, most) for part in (train, validation, known)))
-        fits = _affine_fits(problem, known)
+    def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
+        target, architecture = _recording(problem), cast(DelayedStateSpace, problem.architecture)
+        parts = target.segments("train"), target.segments("validation"), known_segments(target)
+        rows = Rows(*(_runs(architecture, part, problem.effort) for part in parts))
+        fits = _affine_fits(problem)
         for job in jobs:
             width, neurons, members = (job.budget[axis] for axis in architecture.axes)
-            starts, rng = start_count(job.budget, target, effort), np.random.default_rng(job.seed)
-            networks, pull = fit_committee(fits, width, rows, neurons, members, starts, rng)
-            weights = dict(zip(Network._fields, map(np.stack, zip(*networks, strict=True)), strict=True))
-            yield Solution(job, weights, {"starts": starts, "pull": pull})
+            starts, rng = start_count(job.budget, target, problem.effort), np.random.default_rng(job.seed)
+            networks, strength = fit_committee(fits, width, rows, neurons, members, starts, rng)
+            weights = {name: np.stack([getattr(network, name) for network in networks]) for name in Network._fields}
+            yield Solution(job, weights, {"starts": starts, "pull": strength})
 
 
 @dataclass(frozen=True)
@@ -151,51 +149,47 @@ class IdentifiedCNN(Identification):
 
     builds: ClassVar[type[Architecture]] = LinearCNN
 
-    def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
-        from seqtheory.families.recordings.numerics.lagged import moments
-        from seqtheory.families.recordings.numerics.weighted_train import refine_train
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        return {"start": TrainDecomposition(), "effort": problem.effort}
 
+    def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
         taps, architecture = _kernels(problem)[0], cast(LinearCNN, problem.architecture)
-        gram = moments(measured(known_segments(cast(DataTarget, problem.target))), len(taps)).gram
+        gram = moments(measured(known_segments(_recording(problem))), len(taps)).gram
         on_kernel = Problem(Kernel(taps, zero_tail=True), architecture, "l2", "all", problem.effort)
         for solution in TrainDecomposition().solve(on_kernel, jobs, runtime):
             train = [layer.transpose(1, 0, 2) for layer in solution.weights.values()]
             yield Solution(solution.job, architecture.from_train(solution.job.budget, refine_train(train, taps, gram)))
 
 
-def recorded_kernel(target: DataTarget) -> "KernelEstimate":
+def recorded_kernel(target: DataTarget) -> KernelEstimate:
     """The kernel of the training and validation rows, in standardised units; estimated once while `target` lives."""
-    from seqtheory.families.recordings.numerics.kernel_estimate import estimate_kernel
-
     if id(target) not in _ESTIMATES:
         _ESTIMATES[id(target)] = estimate_kernel(measured(known_segments(target)))
         weakref.finalize(target, _ESTIMATES.pop, id(target))
     return _ESTIMATES[id(target)]
 
 
+def _recording(problem: Problem) -> DataTarget:
+    return cast(DataTarget, problem.target)
+
+
 def _kernels(problem: Problem) -> list[Array]:
     """The regularised kernel, and an ARX model's, which holds modes that outlast the other's window."""
-    from seqtheory.families.recordings.numerics.lagged import autoregression
-
-    target = cast(DataTarget, problem.target)
+    target = _recording(problem)
     taps = recorded_kernel(target).taps
     with np.errstate(over="ignore", invalid="ignore"):
         recursive = autoregression(measured(known_segments(target))).kernel(len(taps))
-    return [taps, recursive] if np.abs(recursive).max() < 1e6 else [taps]
+    return [taps, recursive] if np.abs(recursive).max() < UNSTABLE else [taps]
 
 
-def _affine_fits(problem: Problem, segments: Sequence[Segment]) -> "LinearFits":
-    from seqtheory.families.recordings.numerics.linear_fit import LinearFits
-
+def _affine_fits(problem: Problem) -> LinearFits:
     architecture = cast(DelayedStateSpace, problem.architecture)
-    delays = list(enumerate(architecture.delays(problem.target.signature.inputs)))
-    kernels = [np.stack([padded(taps[d:, :, i], len(taps)) for i, d in delays], axis=2) for taps in _kernels(problem)]
-    return LinearFits(kernels, _runs(architecture, segments, REFINED_ROWS[problem.effort]), affine=True)
+    kernels = [advanced(taps, architecture.delays(taps.shape[2])) for taps in _kernels(problem)]
+    return LinearFits(kernels, _runs(architecture, known_segments(_recording(problem)), problem.effort), affine=True)
 
 
-def _runs(architecture: DelayedStateSpace, segments: Sequence[Segment], rows: int) -> "Runs":
-    """At most `rows` rows, as the network reads them. Rows that a delay fills with unknown inputs are not scored."""
+def _runs(architecture: DelayedStateSpace, segments: Sequence[Segment], effort: str) -> Runs:
+    """The effort's rows, as the network reads them. Rows that a delay fills with unknown inputs are not scored."""
     unknown = max(architecture.delay)
-    return thinned(
-        [Segment(architecture.drive(x), y, max(at, min(unknown, len(y) // 2))) for x, y, at in segments], rows
-    )
+    runs = [Segment(architecture.drive(x), y, max(start, min(unknown, len(y) // 2))) for x, y, start in segments]
+    return thinned(runs, REFINED_ROWS[effort])

@@ -61,3 +61,30 @@ def test_limits_are_refused_before_any_work():
         st.sweep(record(0.5**LAGS), "linear_rnn", width=64)
     with pytest.raises(st.InputError, match="one for each"):
         st.sweep(record(0.5**LAGS), st.architectures.ShiftedLinearRNN(delay=(1, 2)))
+
+
+@pytest.mark.parametrize("architecture", ["linear_rnn", "shifted_linear_rnn"])
+def test_the_effort_is_read_only_where_it_thins_the_rows(architecture):
+    short, long = record(0.5**LAGS, 300), record(0.5**LAGS, 12_000)
+    fast, tight = (st.sweep(short, architecture, width=1, effort=effort) for effort in ("fast", "tight"))
+    assert fast.table.error[0] == tight.table.error[0]
+    solver = {"linear_rnn": st.solvers.IdentifiedRNN, "shifted_linear_rnn": st.solvers.IdentifiedShiftedRNN}
+    reads = solver[architecture]().reads
+    for recording, is_same in (short, True), (long, False):
+        first, second = (st.Problem(recording, None, "l2", None, effort) for effort in ("fast", "tight"))
+        assert (reads(first, {"width": 1}) == reads(second, {"width": 1})) == is_same
+
+
+def test_a_network_reads_its_starts_and_a_cnn_its_construction():
+    fast, tight = (st.Problem(record(0.5**LAGS, 300), None, "l2", None, effort) for effort in ("fast", "tight"))
+    budget, network = {"width": 2, "neurons": 4, "members": 1}, st.solvers.IdentifiedNetwork()
+    assert network.reads(fast, budget) != network.reads(tight, budget)
+    assert st.solvers.TrainDecomposition() in st.solvers.IdentifiedCNN().reads(fast, {"width": 1, "depth": 2}).values()
+
+
+def test_the_state_counts_the_members_and_the_delay_lines():
+    budget, signature = {"width": 3, "neurons": 4, "members": 2}, st.Signature(2, 1)
+    network = st.architectures.StateSpaceNetwork(delay=(0, 5)).carried_state(budget, signature)
+    assert network == st.State(size=11, continuous=True, span=6, buffered=5, readout=16)
+    linear = st.architectures.ShiftedLinearRNN(delay=2).carried_state({"width": 3}, signature)
+    assert linear == st.State(size=7, continuous=True, affine=True, span=3, buffered=4, readout=5)

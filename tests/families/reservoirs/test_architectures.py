@@ -62,3 +62,18 @@ def test_requests_past_the_limits_are_refused():
         Linear(structure="nilpotent", radius=0.5)
     with pytest.raises(InputError, match="less than 1"):
         Linear(radius=1)
+
+
+@pytest.mark.parametrize("readout", ["linear", "polynomial", "neural"])
+@pytest.mark.parametrize(
+    "family", [st.architectures.ESN, st.architectures.LinearReservoir, st.architectures.StateAffine]
+)
+def test_the_declared_state_is_the_modules(family, readout):
+    architecture, budget, signature = family(readout=readout), {"width": 3}, st.Signature(1, 1)
+    state, module = architecture.carried_state(budget, signature), architecture.initial(budget, signature, 0)
+    assert (state.size, state.readout) == (len(module.rest), module.C.shape[1])
+    x, outputs, rest = module.rest.new_ones(1, 2, 1), [], module.rest.clone()
+    for shift in 0, 1, 2:
+        module.rest = rest + shift
+        outputs.append(module(x)[0, -1].item())
+    assert (abs(np.diff(outputs, 2).item()) < 1e-12) == state.affine

@@ -187,3 +187,18 @@ def test_overflow_beyond_the_training_range_is_reported_as_divergence():
     y = np.random.default_rng(0).standard_normal(300)
     x = np.where(np.arange(300) // 40 == 5, 1e6, y)
     assert st.sweep(Recording(x, y), "state_affine", width=6, effort="fast").table.status[0] == "diverged"
+
+
+@pytest.mark.parametrize("is_searched", [False, True])
+def test_ridge_reads_no_norm_and_the_effort_only_for_a_search(is_searched):
+    esn = st.architectures.ESN(radius=None if is_searched else 0.8, leak=1, input_scale=0.5, bias=0.2)
+
+    def reads(norm="l2", horizon=16, effort="fast"):
+        return Ridge().reads(st.Problem(st.targets.Wiener(), esn, norm, horizon, effort), {"width": 4})
+
+    assert reads(norm="sup") == reads() != reads(horizon=64)
+    assert (reads(effort="tight") != reads()) == is_searched
+    if not is_searched:
+        options = {"solver": {"name": "ridge", "rows": 64}, "width": 4, "horizon": 16}
+        both = [st.sweep("wiener", esn, effort=effort, **options) for effort in ("fast", "tight")]
+        np.testing.assert_array_equal(*(each.fitted(each.table.trial[0]).weights["C"] for each in both))

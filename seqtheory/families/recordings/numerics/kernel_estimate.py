@@ -19,25 +19,16 @@ from seqtheory.families.recordings.numerics.lagged import (
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.convolution import convolve
 
-USUAL_LAGS = 256
-MOST_TAPS = 1024
-"""The most taps of one output, over all inputs, unless that would leave an input fewer than FEWEST_LAGS."""
-
-FEWEST_LAGS = 32
-DRAWS = 8
-LATE_ENERGY = 0.05
-SLACK = 0.6
-"""The reported prior decays at this share of the most likely rate, whose band is too sure that the tail is zero."""
-
-TAIL_SPANS = (0.3, 1.5, 7.5)
-"""The time constants of the regressors that stand for later lags, in windows."""
-
-SIGNIFICANT = 4.0
-"""Standard deviations that noise hardly ever reaches among a few hundred taps."""
-
-JOINT_SHARE = 0.25
-FAINTEST_SIGNAL = 50.0
-"""A chi-square that a kernel fitted to noise hardly ever reaches."""
+USUAL_LAGS = 256  # A posterior costs the cube of the taps, so the window grows only on evidence.
+MOST_TAPS, FEWEST_LAGS = 1024, 32  # For one output over all inputs, by the same cost; and for any one input.
+DRAWS = 8  # Of the estimate's error: a ninth exceeds them all one time in nine.
+LATE_ENERGY = 0.05  # Past the window, relative to that within it. Less may be the ARX model's own error.
+SLACK = 0.6  # The reported prior decays at this share of the most likely rate, which is too sure of a zero tail.
+TAIL_SPANS = (0.3, 1.5, 7.5)  # The time constants, in windows, of the regressors that stand for later lags.
+SIGNIFICANT = 4.0  # Standard deviations that noise hardly ever reaches among a few hundred taps.
+JOINT_SHARE = 0.25  # Taps that are each within noise are kept if together they carry this much of the signal.
+FAINTEST_SIGNAL = 50.0  # A chi-square that a kernel fitted to noise hardly ever reaches.
+TIE = 0.1  # Costs this close are equal evidence, and move no delay.
 
 
 class OutputKernel(NamedTuple):
@@ -75,6 +66,11 @@ class KernelEstimate(NamedTuple):
         """The taps' posterior standard deviations."""
         return np.stack([output.deviation.T for output in self.outputs], axis=1)
 
+    @property
+    def significant(self) -> Array:
+        """The taps, but for those that noise could have made."""
+        return self.taps * (np.abs(self.taps) > SIGNIFICANT * self.deviations)
+
     def _chi_squares(self, taps: Array) -> Array:
         parts = []
         for output, own in zip(self.outputs, taps.transpose(1, 2, 0), strict=True):
@@ -91,7 +87,8 @@ class KernelEstimate(NamedTuple):
     def needed(self) -> Array:
         """The taps, but for those within noise of zero. Under a narrow-band input all are, yet together they matter."""
         unsure = self.taps * (np.abs(self.taps) <= 2 * self.deviations)
-        return self.taps - unsure * ~(self.felt & (self._chi_squares(unsure) > JOINT_SHARE * self.signals))
+        matter_together = self.detected & (self._chi_squares(unsure) > JOINT_SHARE * self.signals)
+        return self.taps - unsure * ~matter_together
 
     @property
     def shares(self) -> Array:
@@ -99,20 +96,20 @@ class KernelEstimate(NamedTuple):
         return self.signals / np.maximum(self.signals.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     @property
-    def felt(self) -> Array:
+    def detected(self) -> Array:
         """Whether an input's effect on an output stands above the noise, in one tap or in all: (outputs, inputs)."""
-        return (np.abs(self.taps) > SIGNIFICANT * self.deviations).any(axis=0) | (self.signals > FAINTEST_SIGNAL)
+        return self.significant.any(axis=0) | (self.signals > FAINTEST_SIGNAL)
 
     @property
     def delay(self) -> int:
         """The first lag at which any input reaches any output."""
-        return min((self.delays[i] for i in np.flatnonzero(self.felt.any(axis=0))), default=0)
+        return min((self.delays[i] for i in np.flatnonzero(self.detected.any(axis=0))), default=0)
 
     @property
     def delays(self) -> tuple[int, ...]:
         """For each input, the first lag at which it reaches any output; 0 if it reaches none."""
-        delays, felt = np.array([output.delays for output in self.outputs]), self.felt
-        return tuple(int(min(delays[felt[:, i], i], default=0)) for i in range(delays.shape[1]))
+        delays, detected = np.array([output.delays for output in self.outputs]), self.detected
+        return tuple(int(min(delays[detected[:, i], i], default=0)) for i in range(delays.shape[1]))
 
 
 def longest_window(pairs: Pairs) -> int:
@@ -152,16 +149,16 @@ def _pilot(pairs: Pairs, lags: int) -> _Pilot:
         data = moments([(filtered(x, noise), filtered(y, noise)) for x, y in pairs], lags).given_others()
         fit = most_likely(data, "power_law", undelayed)
     rows = sum(len(x) - lags + 1 for x, _ in pairs)
-    return _Pilot(
-        fit, rows * np.log(fit.variance) + (len(noise) + pairs[0][1].shape[1]) * np.log(rows), len(noise) == 1
-    )
+    bic = rows * np.log(fit.variance) + (len(noise) + pairs[0][1].shape[1]) * np.log(rows)
+    return _Pilot(fit, bic, is_white=len(noise) == 1)
 
 
 def _output_kernel(pairs: Pairs, lags: int) -> OutputKernel:
     """The pilot settles the noise's colour, the tail and a first delay; each envelope then gets its best prior."""
     pairs = [(x, y) for x, y in pairs if len(x) >= lags]
     plain = chosen = _pilot(pairs, lags)
-    if not plain.is_white and plain.posterior.data.rows > 10 * len(TAIL_SPANS) * (pairs[0][0].shape[1] + 1):
+    tail_weights = len(TAIL_SPANS) * (pairs[0][0].shape[1] + 1)
+    if not plain.is_white and plain.posterior.data.rows > 10 * tail_weights:  # Ten rows to a weight.
         tailed = _pilot([(x, np.hstack([y, _tail_regressors(x, lags)])) for x, y in pairs], lags)
         chosen = min(plain, tailed, key=lambda pilot: pilot.score)
     pilot, data, has_tail = chosen.posterior, chosen.posterior.data, chosen is not plain
@@ -172,9 +169,8 @@ def _output_kernel(pairs: Pairs, lags: int) -> OutputKernel:
     best = Posterior(data, prior._replace(parameters=prior.parameters + np.log([1, SLACK, 1])))
     mean, deviation, freedom = best.summary()
     costs = {envelope: fit.cost for envelope, fit in fits.items()}
-    return OutputKernel(
-        mean, deviation, best.prior.delays, data, best.variance, costs, freedom, best.errors(DRAWS), has_tail
-    )
+    errors = best.errors(DRAWS)
+    return OutputKernel(mean, deviation, best.prior.delays, data, best.variance, costs, freedom, errors, has_tail)
 
 
 def _tail_regressors(x: Array, lags: int) -> Array:
@@ -184,7 +180,7 @@ def _tail_regressors(x: Array, lags: int) -> Array:
     """
     rows, columns = np.arange(len(x) - lags), []
     for time_constant in lags * np.array(TAIL_SPANS):
-        fading = np.exp(-rows[: int(30 * time_constant)] / time_constant)
+        fading = np.exp(-rows[: int(30 * time_constant)] / time_constant)  # exp(-30) is near rounding.
         means = convolve(fading[:, None, None], x[: len(rows)].T[..., None])[..., 0].T if len(rows) else x[:0]
         columns += [means / np.sqrt(time_constant), np.pad(fading, (0, len(rows) - len(fading)))[:, None]]
     return np.pad(np.hstack(columns), ((lags, 0), (0, 0)), mode="edge" if len(rows) else "constant")
@@ -207,7 +203,7 @@ def _with_best_delays(start: Posterior) -> Posterior:
             while 0 <= best.prior.delays[i] + step < lags:
                 delays = tuple(delay + step * (k == i) for k, delay in enumerate(best.prior.delays))
                 moved = Posterior(best.data, best.prior._replace(delays=delays))
-                if moved.cost >= best.cost - 0.1:
+                if moved.cost >= best.cost - TIE:
                     break
                 best = moved
     return best if best is start else most_likely(best.data, *best.prior)
@@ -217,7 +213,7 @@ def _rings_on(pairs: Pairs, estimate: KernelEstimate) -> bool:
     """Whether an ARX model has much of its energy past the window. Whitening takes such a resonance for noise."""
     lags = len(estimate.taps)
     with np.errstate(over="ignore", invalid="ignore"):
-        energy = np.sum((autoregression(pairs).kernel(4 * lags) * estimate.felt) ** 2, axis=(1, 2))
+        energy = np.sum((autoregression(pairs).kernel(4 * lags) * estimate.detected) ** 2, axis=(1, 2))
         return not energy[lags:].sum() <= LATE_ENERGY * energy[:lags].sum()
 
 
@@ -225,6 +221,7 @@ def _has_later_memory(pairs: Pairs, taps: Array) -> bool:
     """Whether the residuals correlate with inputs up to four windows back.
 
     Each channel of the residuals is whitened, and the input with it, so that the correlations have known variances.
+    They are four times as many as the taps, so one more deviation is asked of them.
     """
     lags = len(taps)
     errors = kernel_residuals(pairs, taps)
@@ -237,6 +234,7 @@ def _has_later_memory(pairs: Pairs, taps: Array) -> bool:
         white, drive = filtered(channel, noise), filtered(x, noise)
         scale = np.sqrt(len(white)) * white.std() * drive.std(axis=0)
         scores = correlate((drive - drive.mean(axis=0))[None], (white - white.mean())[None], reach)[:, lags:, 0]
-        if white.std() > 1e-5 and (np.abs(scores) > (SIGNIFICANT + 1) * scale[:, None]).any():
+        is_rounding = white.std() <= 1e-5
+        if not is_rounding and (np.abs(scores) > (SIGNIFICANT + 1) * scale[:, None]).any():
             return True
     return False

@@ -7,20 +7,19 @@ correlation rho^|j - k|; earlier taps are zero. With shape(k) = k this is the DC
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import optimize
-from scipy.linalg import lapack
+import scipy
 
 from seqtheory.families.recordings.numerics.lagged import Moments
 from seqtheory.numerics.arrays import Array
 
 Envelope = Literal["exponential", "power_law"]
 
-ROUNDING = 1e-10
-"""The share of the output's energy below which sums of squares cannot tell one fit from another."""
-
-SMALLEST_LOG_SCALE = -30.0
-LOG_DECAYS = {"exponential": (-9.0, 1.5), "power_law": (-4.0, 1.5)}
-CORRELATIONS = (-2.0, 3.0)
+ROUNDING = 1e-10  # The share of the output's energy below which sums of squares cannot tell one fit from another.
+SMALLEST_LOG_SCALE = -30.0  # Smaller scales change nothing, and their products would be slow subnormal numbers.
+LOG_DECAYS = {"exponential": (-9.0, 1.5), "power_law": (-4.0, 1.5)}  # From flat over any window to gone at once.
+CORRELATIONS = (-2.0, 3.0)  # artanh rho, for rho from -0.96 to 0.995: nearer to 1, R^-1 is ill conditioned.
+GUESSED_LEVELS = (-1.0, 2.0)  # Taps below the noise, and well above it.
+GUESSED_DECAYS = {"exponential": (-4.5, -2.5), "power_law": (-1.5, 0.0)}  # A long memory and a short one.
 
 
 class Prior(NamedTuple):
@@ -59,18 +58,17 @@ class Posterior:
         self._diagonal, self._beside = weight + np.append((weight * rho**2)[1:], 0), -(weight * rho)[1:]
         matrix[at, at] += self._diagonal
         matrix[at[:-1], at[1:]] += self._beside
-        self._factor, _ = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        self._factor, _ = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
         right = scales * data.cross[self._live, 0]
-        self._z, _ = lapack.dpotrs(self._factor, right, lower=True)
-        misfit = (
-            max(data.energy[0, 0] - right @ self._z, 0) + ROUNDING * data.energy[0, 0] + np.finfo(float).tiny ** 0.5
-        )
+        self._z, _ = scipy.linalg.lapack.dpotrs(self._factor, right, lower=True)
+        energy = data.energy[0, 0]
+        misfit = max(energy - right @ self._z, 0) + ROUNDING * energy + np.finfo(float).tiny ** 0.5
         self.variance = float(misfit / data.rows)
         self.cost = float(data.rows * np.log(misfit) + 2 * np.log(np.diag(self._factor)).sum() - np.log(weight).sum())
 
     def _covariance(self) -> tuple[Array, Array]:
         """The diagonal and the subdiagonal of z's covariance, over sigma^2."""
-        inverse, _ = lapack.dtrtri(self._factor, lower=True)
+        inverse, _ = scipy.linalg.lapack.dtrtri(self._factor, lower=True)
         return np.einsum("ij,ij->j", inverse, inverse), np.einsum("ij,ij->j", inverse[:, 1:], inverse[:, :-1])
 
     def _times_prior_precision(self, own: Array, beside: Array) -> Array:
@@ -100,13 +98,14 @@ class Posterior:
         """Seeded draws of the estimate's error from the posterior: (count, inputs, lags)."""
         white = np.random.default_rng(0).normal(scale=np.sqrt(self.variance), size=(len(self._z), count))
         errors = np.zeros((count, len(self.data.gram)))
-        errors[:, self._live] = self._scales * lapack.dtrtrs(self._factor, white, lower=True, trans=1)[0].T
+        z, _ = scipy.linalg.lapack.dtrtrs(self._factor, white, lower=True, trans=1)
+        errors[:, self._live] = self._scales * z.T
         return errors.reshape(count, len(self.prior.delays), -1)
 
 
 def most_likely(data: Moments, envelope: Envelope, delays: tuple[int, ...], start: Array | None = None) -> Posterior:
     """The posterior under the most likely prior of an envelope, searched from `start` or the best of a few guesses."""
-    ceiling = np.log(1e6 / np.sqrt(max(np.diag(data.gram).max(), 1.0)))
+    ceiling = np.log(1e6 / np.sqrt(max(np.diag(data.gram).max(), 1.0)))  # Scaled, F'F stays below 1e12.
     bounds = [(-12.0, ceiling), LOG_DECAYS[envelope], CORRELATIONS] * len(delays)
 
     def posterior(parameters: Array) -> Posterior:
@@ -116,9 +115,8 @@ def most_likely(data: Moments, envelope: Envelope, delays: tuple[int, ...], star
         current = posterior(parameters)
         return current.cost - reference.cost, current.gradient().ravel()
 
-    decays = (-4.5, -2.5) if envelope == "exponential" else (-1.5, 0.0)
-    guesses = [np.tile([level, decay, 1.0], len(delays)) for level in (-1.0, 2.0) for decay in decays]
+    guesses = [np.tile([level, d, 1.0], len(delays)) for level in GUESSED_LEVELS for d in GUESSED_DECAYS[envelope]]
     reference = min(map(posterior, guesses if start is None else [start]), key=lambda guess: guess.cost)
-    options = {"maxfun": 30 + 10 * len(delays), "gtol": 0.3, "ftol": 1e-4}
-    found = optimize.minimize(objective, reference.prior.parameters.ravel(), jac=True, bounds=bounds, options=options)
-    return posterior(found.x)
+    options = {"maxfun": 30 + 10 * len(delays), "gtol": 0.3, "ftol": 1e-4}  # Costs within 1 are equal evidence.
+    first = reference.prior.parameters.ravel()
+    return posterior(scipy.optimize.minimize(objective, first, jac=True, bounds=bounds, options=options).x)

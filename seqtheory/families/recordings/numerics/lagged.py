@@ -5,15 +5,17 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg
+import scipy
 
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.convolution import convolve
+from seqtheory.numerics.tensor_train import padded
 
 Pairs = Sequence[tuple[Array, Array]]
 """Stretches of consecutive rows: x (time, inputs) and y (time, outputs)."""
 
-NOISE_ORDER = 12
+NOISE_ORDER = 12  # Of autoregressions: room for six resonances, and few enough weights for a short record.
+JITTER = 1e-9  # Added to a Gram matrix, relative to its diagonal, so that rounding leaves it definite.
 
 
 class Moments(NamedTuple):
@@ -25,11 +27,11 @@ class Moments(NamedTuple):
     rows: int
 
     def given_others(self) -> "Moments":
-        """The sums for the first output once the others are regressed out. A ridge keeps F'F definite."""
+        """The sums for the first output once the others are regressed out."""
         inverse = np.linalg.pinv(self.energy[1:, 1:], rcond=1e-6, hermitian=True)
         by_tap, by_output = self.cross[:, 1:] @ inverse, inverse @ self.energy[1:, :1]
         return Moments(
-            self.gram - by_tap @ self.cross[:, 1:].T + 1e-9 * np.diag(np.diag(self.gram)),
+            self.gram - by_tap @ self.cross[:, 1:].T + JITTER * np.diag(np.diag(self.gram)),
             self.cross[:, :1] - self.cross[:, 1:] @ by_output,
             self.energy[:1, :1] - self.energy[:1, 1:] @ by_output,
             self.rows - len(inverse),
@@ -67,6 +69,7 @@ def moments(pairs: Pairs, lags: int) -> Moments:
 
 def correlate(x: Array, late: Array, lags: int) -> Array:
     """sum_t x_i(t - s) late_j(t) for s < lags, as (i, s, j). `late` holds the last rows of the batch's time axis."""
+    fft = scipy.fft
     size = fft.next_fast_len(max(x.shape[1], late.shape[1] + lags), real=True)
     spectrum, shift = fft.rfft(x, size, axis=1), x.shape[1] - late.shape[1]
     sums = [
@@ -74,6 +77,11 @@ def correlate(x: Array, late: Array, lags: int) -> Array:
         for channel in late.transpose(2, 0, 1)
     ]
     return np.stack(sums, axis=2)
+
+
+def advanced(taps: Array, delays: Sequence[int]) -> Array:
+    """Taps (lags, outputs, inputs) with each input's delay taken out."""
+    return np.stack([padded(taps[delay:, :, i], len(taps)) for i, delay in enumerate(delays)], axis=2)
 
 
 def kernel_residuals(pairs: Pairs, taps: Array) -> list[Array]:
@@ -85,15 +93,15 @@ def kernel_residuals(pairs: Pairs, taps: Array) -> list[Array]:
 
 def whitening_filter(series: Sequence[Array]) -> Array:
     """The taps 1, -a_1, ..., -a_p of the autoregression of (time, 1) stretches, with p chosen by BIC."""
-    most = min(NOISE_ORDER, max(map(len, series)) // 8)
+    most = min(NOISE_ORDER, max(map(len, series)) // 8)  # Eight rows to a weight.
     gram, _, _, rows = moments([(part, part) for part in series], most + 1)
     if not (most and gram[0, 0] > 0):
         return np.ones(1)
     order = np.roll(np.arange(most + 1), -1)
-    factor = np.linalg.cholesky(gram[np.ix_(order, order)] + 1e-9 * np.trace(gram) * np.eye(most + 1))
+    factor = np.linalg.cholesky(gram[np.ix_(order, order)] + JITTER * np.trace(gram) * np.eye(most + 1))
     unexplained = np.cumsum(factor[-1, ::-1] ** 2)[::-1]
     p = int(np.argmin(rows * np.log(unexplained) + np.log(rows) * np.arange(most + 1)))
-    return np.append(1.0, -linalg.solve_triangular(factor[:p, :p].T, factor[-1, :p]) if p else [])
+    return np.append(1.0, -scipy.linalg.solve_triangular(factor[:p, :p].T, factor[-1, :p]) if p else [])
 
 
 def filtered(signal: Array, taps: Array) -> Array:
@@ -123,7 +131,8 @@ def autoregression(pairs: Pairs) -> Autoregression:
     """The least-squares ARX model. Unlike a kernel's window, it holds slow modes, and feedback does not bias it."""
     inputs, outputs = pairs[0][0].shape[1], pairs[0][1].shape[1]
     lengths = [len(x) for x, _ in pairs]
-    order = max(1, min(NOISE_ORDER, max(lengths) // 4, sum(lengths) // (10 * (inputs + outputs))))
+    supported = sum(lengths) // (10 * (inputs + outputs))  # Ten rows to a weight.
+    order = max(1, min(NOISE_ORDER, max(lengths) // 4, supported))
     gram, cross, _, _ = moments([(np.hstack([x, y]), y) for x, y in pairs], order + 1)
     known = np.ones((inputs + outputs, order + 1), bool)
     known[inputs:, 0] = False

@@ -11,7 +11,7 @@ import numpy as np
 
 from seqtheory.numerics.arrays import Array
 
-FAST = {"reassoc", "contract"}
+FAST = {"reassoc", "contract"}  # Sums may be vectorised, while overflow still gives infinity or NaN.
 
 
 @numba.njit(cache=True, fastmath=FAST, inline="always")
@@ -20,7 +20,7 @@ def _step(linear: Array, hidden: Array, correction: Array, v: Array, z: Array, o
         total = 0.0
         for j in range(len(v)):
             total += hidden[k, j] * v[j]
-        z[k] = 1 - 2 / (1 + math.exp(2 * total))
+        z[k] = 1 - 2 / (1 + math.exp(2 * total))  # tanh
     for i in range(len(out)):
         total = 0.0
         for j in range(len(v)):

@@ -5,12 +5,9 @@ import numpy as np
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tensor_train import Train, contract, padded
 
-SWEEPS = 4
-WHITE_SHARE = 1e-2
-"""This much white input is added to the recorded one, so that directions it never excites stay near the kernel."""
-
-MOST_ENTRIES = 2**21
-"""A train is left as it is if the Jacobian of a core would be larger."""
+SWEEPS = 4  # The train starts near its best, and each sweep builds every core's Jacobian.
+WHITE_SHARE = 1e-2  # White input added to the recorded one, so that directions never excited stay near the kernel.
+MOST_ENTRIES = 2**21  # A train is left as it is if a core's Jacobian would take more than 16 MB.
 
 
 def refine_train(train: Train, taps: Array, gram: Array) -> Train:
@@ -33,6 +30,6 @@ def refine_train(train: Train, taps: Array, gram: Array) -> Train:
     for k in SWEEPS * list(range(len(train))):
         units = np.eye(train[k].size).reshape(-1, *train[k].shape)
         design = weighted(np.stack([contract([*train[:k], unit, *train[k + 1 :]], window) for unit in units]))
-        step = np.linalg.lstsq(design, wanted - design @ train[k].ravel(), rcond=1e-6)[0]
+        step = np.linalg.lstsq(design, wanted - design @ train[k].ravel(), rcond=1e-6)[0]  # Unused channels stay put.
         train[k] = train[k] + step.reshape(train[k].shape)
     return train

@@ -37,6 +37,7 @@ class LinearReservoir(Reservoir):
     """
 
     axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((2, 4, 8, 16, 32), MAX_WIDTH)}
+    affine_dynamics: ClassVar[bool] = True
     searched: ClassVar[Mapping[str, Setting]] = {
         "radius": Setting(0.8, (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)),
         "input_scale": Setting(0.3, (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)),
@@ -69,6 +70,7 @@ class LinearReservoir(Reservoir):
         return budget["width"] if self.structure == "nilpotent" else None
 
     def volterra_degree(self) -> int | None:
+        """If the models are the polynomials in the last `width` inputs, their degree."""
         return self.readout_degree if self.structure == "nilpotent" and self.readout != "neural" else None
 
     def shift_register(self, width: int, inputs: int) -> Arrays:

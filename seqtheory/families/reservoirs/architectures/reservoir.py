@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 import numpy as np
 import pydantic
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
-from seqtheory.core.capability import Capability
+from seqtheory.core.architecture import Architecture, Axis, Budget, State
 from seqtheory.core.component import Count
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Details
 from seqtheory.core.target import Filter, Signature, Target
+from seqtheory.families.reservoirs.numerics.echo_state import columns, examine, rest_state
 from seqtheory.families.reservoirs.numerics.features import monomial_count, monomials
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.blocks import slices
@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 
     from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
-MAX_WIDTH = 5000
-MAX_FEATURES = 10_000
-FEATURE_VALUES = 2**22
-OBSERVED_STEPS = 256
+MAX_WIDTH = 5000  # W is stored in full: 200 MB.
+MAX_FEATURES = 10_000  # Each square matrix of the regression then takes 800 MB.
+FEATURE_VALUES, FEATURE_ROWS = 2**22, 2048  # A block of features takes 32 MB, unless BLAS would get fewer rows.
+OBSERVED_STEPS = 256  # Of the input that the echo state property is watched on. It repeats as needed.
+INPUT_RANGE = 4.0  # Standard deviations: what a model built without data takes its inputs to keep within.
 READOUT = ("C", "d")
 
 Readout = Literal["linear", "polynomial", "neural"]
@@ -36,7 +37,7 @@ Settings = dict[str, float]
 
 
 class Setting(NamedTuple):
-    """The values that a search may try, in order, and the one that it starts from."""
+    """Where a search starts, and the values that it may try. Each costs a fit, so the grids are wide and coarse."""
 
     start: float
     values: tuple[float, ...]
@@ -62,6 +63,7 @@ class Reservoir(Architecture):
 
     axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((8, 16, 32, 64, 128, 256), MAX_WIDTH)}
     searched: ClassVar[Mapping[str, Setting]]
+    affine_dynamics: ClassVar[bool] = False
 
     readout: Readout = "linear"
     degree: Annotated[int, pydantic.Field(ge=1, le=32)] = 2
@@ -106,7 +108,7 @@ class Reservoir(Architecture):
         if self.readout == "linear":
             yield slice(None), h
             return
-        step = max(FEATURE_VALUES // self.feature_count(h.shape[1]), 2048)
+        step = max(FEATURE_VALUES // self.feature_count(h.shape[1]), FEATURE_ROWS)
         for rows in slices(len(h), step):
             neural = self.readout == "neural"
             yield rows, np.tanh(h[rows] @ weights["A"].T + weights["a"]) if neural else monomials(h[rows], self.degree)
@@ -126,10 +128,12 @@ class Reservoir(Architecture):
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         return {"width": len(weights["rest"])}
 
+    def carried_state(self, budget: Budget, signature: Signature) -> State:
+        width, affine = budget["width"], self.affine_dynamics and self.readout == "linear"
+        return State(size=width, continuous=True, affine=affine, readout=self.feature_count(width), feedthrough=False)
+
     def untrained(self, drawn: Arrays, settings: Settings, scale: InputScale) -> tuple[Arrays, "Dynamics"]:
         """The weights of the dynamics with their rest state, and the compiled state map."""
-        from seqtheory.families.reservoirs.numerics.echo_state import rest_state
-
         weights = self.tune(drawn, settings, scale)
         dynamics = self.dynamics(weights)
         return weights | {"rest": rest_state(dynamics, self.resting_input(dynamics, scale))}, dynamics
@@ -142,10 +146,10 @@ class Reservoir(Architecture):
         import torch
 
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        width, ones = budget["width"], np.ones(signature.inputs)
+        width, ones, reach = budget["width"], np.ones(signature.inputs), np.full(signature.inputs, INPUT_RANGE)
         settings = {key: setting.start for key, setting in self.settings().items()}
         drawn = self.draw(width, signature.inputs, rng)
-        weights, _ = self.untrained(drawn, settings, InputScale(0 * ones, ones, -4 * ones, 4 * ones))
+        weights, _ = self.untrained(drawn, settings, InputScale(0 * ones, ones, -reach, reach))
         features = self.feature_count(width)
         readout = {"C": rng.standard_normal((signature.outputs, features)) / features, "d": np.zeros(signature.outputs)}
         return self.module(weights | self.draw_hidden(width, rng) | readout)
@@ -155,8 +159,6 @@ class Reservoir(Architecture):
 
     def diagnostic_columns(self, target: Target, weights: Arrays) -> Details:
         """What is known of the echo state property of these weights, on the target's inputs."""
-        from seqtheory.families.reservoirs.numerics.echo_state import columns, examine
-
         x, _ = target.sample(np.random.default_rng(0), 1, OBSERVED_STEPS)
         support = target.law.support if isinstance(target, Filter) else (-math.inf, math.inf)
         return columns(examine(self.dynamics(weights), weights["rest"], x[0], support))
@@ -177,18 +179,6 @@ class Reservoir(Architecture):
     def has_random_neurons(self) -> bool:
         """Whether the features are random neurons, in a number proportional to the width."""
         return False
-
-
-class HasShiftRegister(Capability):
-    """The models may be the polynomials in the last `width` inputs."""
-
-    @abstractmethod
-    def volterra_degree(self) -> int | None:
-        """The polynomials' degree; None if, with these parameters, the models are something else."""
-
-    @abstractmethod
-    def shift_register(self, width: int, inputs: int) -> Arrays:
-        """The weights, but for the readout, that make the state x(t), x(t-1), ..."""
 
 
 def standardising(U: Array, b: Array, scale: InputScale) -> Arrays:

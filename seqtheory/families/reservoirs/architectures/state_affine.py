@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
-MAX_ENTRIES = 2**26
+MAX_ENTRIES = 2**26  # The coefficients are stored in full: 512 MB.
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class StateAffine(Reservoir):
     that only a window of inputs is seen.
     """
 
+    affine_dynamics: ClassVar[bool] = True
     searched: ClassVar[Mapping[str, Setting]] = {
         "input_scale": Setting(0.1, (0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)),
         "radius": Setting(0.9, (0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)),

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,16 +10,16 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound, Claim
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import Filter
-from seqtheory.families.reservoirs.architectures.reservoir import HasShiftRegister
+from seqtheory.families.reservoirs.architectures.linear_reservoir import LinearReservoir
 from seqtheory.sequences.volterra import HasVolterra
 
-ROUNDING = 1 + 1e-12
+ROUNDING = 1 + 1e-12  # The bound can be attained, so it is rounded up.
 
 
 def not_truncatable(problem: Problem) -> str | None:
     """Why the architecture does not hold the truncations of the target's Volterra series; None if it does."""
     target, architecture = problem.target, problem.architecture
-    if not (isinstance(architecture, HasShiftRegister) and architecture.volterra_degree()):
+    if not (isinstance(architecture, LinearReservoir) and architecture.volterra_degree()):
         return "needs a shift register with a polynomial readout"
     if not (isinstance(target, Filter) and isinstance(target, HasVolterra) and target.volterra_order() is not None):
         return "needs a Volterra series"
@@ -47,9 +47,9 @@ class VolterraTail(Bound):
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
         target: Any = problem.target
-        architecture: Any = problem.architecture
+        degree = cast(LinearReservoir, problem.architecture).volterra_degree() or 0
         total, amplitude = 0.0, max(map(abs, target.law.support))
         for order in range(1, target.volterra_order() + 1):
-            kept = budget["width"] if order <= architecture.volterra_degree() else 0
+            kept = budget["width"] if order <= degree else 0
             total += float(np.sum(target.volterra_mass(order, problem.horizon, amplitude)[kept:]))
         return Claim(ROUNDING * total)

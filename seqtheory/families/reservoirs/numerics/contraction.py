@@ -4,8 +4,8 @@ import numpy as np
 
 from seqtheory.numerics.arrays import Array
 
-ROUNDING = 1 + 1e-11
-"""Covers the error of a computed largest singular value."""
+ROUNDING = 1 + 1e-11  # Covers the error of a computed largest singular value.
+MERGED = 2.0**-48  # Sixteen roundings, relative to the largest state.
 
 
 def operator_norm(matrix: Array) -> float:
@@ -44,19 +44,25 @@ def nilpotent_depth(pattern: Array) -> int | None:
     return int(depth.max())
 
 
+def have_met(h: Array, other: Array) -> bool:
+    """Whether two states (batch, units) differ by rounding alone, in every sequence."""
+    with np.errstate(invalid="ignore"):
+        return bool((np.abs(h - other).max(axis=1) <= MERGED * np.abs(h).max(axis=1)).all())
+
+
 def _perron_scaling(magnitudes: Array) -> Array:
-    left = right = np.ones(magnitudes.shape[0])
-    transposed = magnitudes.T
+    """By a few power steps. Any positive scaling is valid, so they need not converge."""
+    left = right = np.ones(len(magnitudes))
     for _ in range(16):  # Adding the iterate keeps it positive, and damps periodic patterns.
-        left, right = transposed @ left + left / 4, magnitudes @ right + right / 4
+        left, right = magnitudes.T @ left + left / 4, magnitudes @ right + right / 4
         left, right = left / left.max(), right / right.max()
     return np.sqrt(left / right)
 
 
 def _norm_from_below(matrix: Array, d: Array) -> float:
     """A few power steps on D A D^-1: enough to reject most matrices without a singular value decomposition."""
-    v, transposed = np.cos(np.arange(len(d))), matrix.T
+    v = np.cos(np.arange(len(d)))
     for _ in range(4):
         image = d * (matrix @ (v / d)) / (np.linalg.norm(v) or 1.0)
-        v = transposed @ (d * image) / d
+        v = matrix.T @ (d * image) / d
     return float(np.linalg.norm(image))

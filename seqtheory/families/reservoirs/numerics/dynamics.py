@@ -14,22 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from seqtheory.families.reservoirs.numerics import scan
-from seqtheory.families.reservoirs.numerics.contraction import nilpotent_depth, operator_norm, scaled_contraction
+from seqtheory.families.reservoirs.numerics.contraction import (
+    have_met,
+    nilpotent_depth,
+    operator_norm,
+    scaled_contraction,
+)
 from seqtheory.families.reservoirs.numerics.features import monomials
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
 from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.threads import pool_size
 
-GROUP = 2 * scan.LANES
-BLOCK_ROWS = 2**15
-BLOCK_VALUES = 2**24
-SHORTEST_PIECE = 128
-MERGED = 2.0**-48
-"""Two runs this close, relative to the largest state, differ by rounding alone."""
-
-_STRIDE = 16
-_WORTH_A_THREAD = 2**20
+GROUP = 2 * scan.LANES  # Sequences that run together: the work of two threads.
+BLOCK_ROWS, BLOCK_VALUES = 2**15, 2**24  # A block of states is long enough for BLAS, and takes at most 128 MB.
+SHORTEST_PIECE, FEWEST_PIECES = 128, 4  # With less, running the beginnings twice costs more than the lanes save.
+_STRIDE = 16  # Steps between comparisons of two runs, each of which costs a return to Python.
+_WORTH_A_THREAD = 2**20  # Multiplications in a lane that outweigh starting a pool.
 
 
 class Proof(NamedTuple):
@@ -66,7 +67,7 @@ class Dynamics(ABC):
         batch, time, _ = x.shape
         lanes = GROUP if batch * time >= 2 * GROUP * SHORTEST_PIECE else scan.LANES
         pieces = min(lanes // batch, time // SHORTEST_PIECE)
-        if pieces >= 4:
+        if pieces >= FEWEST_PIECES:
             return self._run_in_pieces(x, h, pieces)
         out = np.empty((batch, time, self.units))
         self._advance(x, h, out, 0)
@@ -204,9 +205,3 @@ class Affine(Dynamics):
             return Proof("nilpotent", depth=depth)
         rate, _ = self.constants(low, high)
         return Proof("V4", rate) if rate < 1 else None
-
-
-def have_met(h: Array, other: Array) -> bool:
-    """Whether two states (batch, units) differ by rounding alone, in every sequence."""
-    with np.errstate(invalid="ignore"):
-        return bool((np.abs(h - other).max(axis=1) <= MERGED * np.abs(h).max(axis=1)).all())

@@ -1,19 +1,20 @@
 """The echo state property: proven where a theorem applies, else watched on the inputs at hand."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from seqtheory.families.reservoirs.numerics.dynamics import Dynamics, Proof, have_met
+from seqtheory.families.reservoirs.numerics.contraction import have_met
 from seqtheory.numerics.arrays import Array
 
-FORGOTTEN = 1e-8
-"""The washout ends when two runs are this close, relative to how far apart they began."""
+if TYPE_CHECKING:
+    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics, Proof
 
-PATIENCE = 4096
-STARTS = 16
-_STRIDE = 16
+FORGOTTEN = 1e-8  # Of the first distance of two runs: its square is rounding, so no regression sees it.
+PATIENCE = 4096  # Steps watched: enough to forget at the rate 0.995.
+STARTS = 16  # They fill the lanes of one scan, so they cost no more than two would.
+_STRIDE = 16  # Steps between comparisons of the runs, each of which costs a return to Python.
 
 
 class EchoState(NamedTuple):
@@ -25,10 +26,10 @@ class EchoState(NamedTuple):
 
     status: Literal["proven", "observed", "undecided", "fails"]
     washout: int | None
-    proof: Proof | None = None
+    proof: "Proof | None" = None
 
 
-def examine(dynamics: Dynamics, rest: Array, x: Array, support: tuple[float, float]) -> EchoState:
+def examine(dynamics: "Dynamics", rest: Array, x: Array, support: tuple[float, float]) -> EchoState:
     """Prove the property for all inputs with entries in `support`, or else observe it on x (time, inputs)."""
     proof = dynamics.proof(*support)
     if proof is None:
@@ -37,7 +38,7 @@ def examine(dynamics: Dynamics, rest: Array, x: Array, support: tuple[float, flo
     return EchoState("proven", steps, proof)
 
 
-def observe(dynamics: Dynamics, rest: Array, x: Array) -> EchoState:
+def observe(dynamics: "Dynamics", rest: Array, x: Array) -> EchoState:
     """Drive the reservoir by x, repeated as needed, from `rest` and from random states in the unit cube."""
     h = np.random.default_rng(0).uniform(-1, 1, (STARTS, len(rest)))
     h[0] = rest
@@ -51,11 +52,12 @@ def observe(dynamics: Dynamics, rest: Array, x: Array) -> EchoState:
         if distances[-1] <= FORGOTTEN:
             return EchoState("observed", start + _STRIDE)
     _, _, earlier, later = np.reshape(distances, (4, -1))
-    approaching = later.max() < 0.75 * earlier.max() or (np.diff(later) < 0).all()
+    has_fallen = later.max() < 0.75 * earlier.max()  # By more than the peaks of a lasting distance vary.
+    approaching = has_fallen or (np.diff(later) < 0).all()
     return EchoState("undecided" if approaching else "fails", None)
 
 
-def rest_state(dynamics: Dynamics, level: Array) -> Array:
+def rest_state(dynamics: "Dynamics", level: Array) -> Array:
     """The state that the constant input `level` (inputs,) leads to."""
     h, silence = np.zeros((1, dynamics.units)), np.tile(level, (1, 4 * _STRIDE, 1))
     for _ in range(PATIENCE // silence.shape[1]):

@@ -11,9 +11,8 @@ from numba.extending import intrinsic
 from seqtheory.numerics.activations import TANH, activate, compiled
 from seqtheory.numerics.arrays import Array
 
-LANES = 16
-DENSE_FROM = 0.5
-"""The share of non-zero entries from which BLAS beats the sparse product."""
+LANES = 16  # Four AVX registers of float64: enough independent sums to hide an addition's latency.
+DENSE_FROM = 0.5  # The share of non-zero entries from which BLAS beats the sparse product.
 
 
 class Matrix(NamedTuple):

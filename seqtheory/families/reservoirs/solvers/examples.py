@@ -11,9 +11,9 @@ from seqtheory.core.target import DataTarget, Filter, Horizon, Segment
 from seqtheory.families.reservoirs.architectures.reservoir import InputScale
 from seqtheory.numerics.arrays import Array
 
-LONGEST_RUN = 4096
-UNBOUNDED_RUN = 1024
-SHORT_RUN = 32
+LONGEST_RUN = 4096  # The default rows still come from eight independent runs.
+UNBOUNDED_RUN = 1024  # Without a horizon, a scored row has at least 512 steps behind it.
+SHORT_RUN = 32  # Up to here, a whole run for each row is affordable.
 
 
 class Batch(NamedTuple):
@@ -49,9 +49,8 @@ def sampled(target: Filter, horizon: Horizon, rows: int, rng: np.random.Generato
     """
     length = run_length(horizon)
     start = length - 1 if length <= SHORT_RUN else length // 2
-    train, validation = (
-        Batch(*target.sample(rng, -(-n // (length - start)), length), start) for n in (rows, rows // 4)
-    )
+    runs = [math.ceil(count / (length - start)) for count in (rows, rows // 4)]
+    train, validation = (Batch(*target.sample(rng, count, length), start) for count in runs)
     scale, (low, high) = _scale([train]), target.law.support
     if math.isfinite(high - low):
         scale = scale._replace(low=np.full_like(scale.low, low), high=np.full_like(scale.high, high))
@@ -84,7 +83,7 @@ def _first(batches: Sequence[Batch], rows: int) -> list[Batch]:
     for x, y, start in batches:
         if rows > 0:
             steps = min(x.shape[1] - start, rows)
-            runs = min(len(x), -(-rows // steps))
+            runs = min(len(x), math.ceil(rows / steps))
             kept.append(Batch(x[:runs, : start + steps], y[:runs, : start + steps], start))
             rows -= runs * steps
     return kept

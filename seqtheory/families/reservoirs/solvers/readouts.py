@@ -14,8 +14,7 @@ from seqtheory.numerics.least_squares import Regression
 if TYPE_CHECKING:
     from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
-AS_GOOD = 1.02
-"""Of the ridges whose validation mean square is within this factor of the least, the largest is chosen."""
+AS_GOOD = 1.02  # Validation mean squares within this factor are a tie, which the largest and safest ridge wins.
 
 
 class Run(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 import numpy as np
 import pydantic
@@ -12,31 +12,25 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.component import Natural, Positive
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.model import Model
-from seqtheory.core.problem import Details, Problem
+from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.target import DataTarget, Filter
 from seqtheory.families.reservoirs.architectures.reservoir import READOUT, Reservoir, Setting, Settings
+from seqtheory.families.reservoirs.numerics.echo_state import EchoState, columns, examine
 from seqtheory.families.reservoirs.solvers.examples import Examples, recorded, run_length, sampled
-from seqtheory.families.reservoirs.solvers.readouts import Fit, Run, fit_readouts
+from seqtheory.families.reservoirs.solvers.readouts import Run, fit_readouts
 from seqtheory.numerics.arrays import Arrays
 
 if TYPE_CHECKING:
     from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
-    from seqtheory.families.reservoirs.numerics.echo_state import EchoState
 
 SEARCH_SIZES = {"fast": (64, 2048), "standard": (160, 4096), "tight": (640, 16384)}
-"""By effort: the most features, and training rows, that the search fits with."""
+"""By effort: the most features, and training rows, that the search fits with. It makes dozens of fits."""
 
-FEWEST_ROWS = 16384
-ROWS_PER_FEATURE = 16
+FEWEST_ROWS = 16384  # A small readout is cheap, so it gets more rows than it needs.
+ROWS_PER_FEATURE = 16  # Least squares then exceeds the best mean square by about a sixteenth.
 _READOUT_FIELDS = ("readout", "degree", "neurons_per_state")
 _DYNAMICS, _HIDDEN, _INPUTS = range(3)
-
-
-class _Prepared(NamedTuple):
-    run: Run
-    examples: Examples
-    echo: "EchoState"
 
 
 @dataclass(frozen=True)
@@ -64,6 +58,15 @@ class Ridge(Solver):
     def is_random(self, problem: Problem) -> bool:
         return True
 
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        """Never the norm; the horizon only for sampled runs, and the effort only if there is a search."""
+        read: dict[str, Any] = {"ridge": self.ridge, "washout": self.washout}
+        if not isinstance(problem.target, DataTarget):
+            read |= {"rows": self.rows, "length": run_length(problem.horizon)}
+        if _needs_search(problem):
+            read["search"] = [_search_width(problem, budget["width"]), SEARCH_SIZES[problem.effort][1]]
+        return read
+
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
         if self.washout is None:
             return
@@ -88,7 +91,9 @@ class Ridge(Solver):
             except FloatingPointError:
                 yield Solution(job, {}, {**settings}, diverged="the reservoir's states overflow on these inputs")
             else:
-                yield Solution(job, weights | fit.weights, settings | _details(fit, echo))
+                trained = sum(fit.weights[name].size for name in READOUT)
+                details = {**settings, "ridge": fit.ridge, "trained_parameters": trained, **columns(echo)}
+                yield Solution(job, weights | fit.weights, details)
 
     def refit(
         self, problem: Problem, model: Model, readouts: Sequence[Mapping[str, Any]], seed: int = 0
@@ -116,21 +121,19 @@ class Ridge(Solver):
         rows = self.rows or max(FEWEST_ROWS, ROWS_PER_FEATURE * features)
         return sampled(cast(Filter, target), problem.horizon, rows, _stream(seed, _INPUTS))
 
-    def _prepare(self, dynamics: "Dynamics", weights: Arrays, examples: Examples) -> _Prepared:
+    def _prepare(self, dynamics: "Dynamics", weights: Arrays, examples: Examples) -> tuple[Run, Examples, EchoState]:
         """Examine the reservoir, and drop its washout from the training runs: by default, at most a quarter of each."""
-        from seqtheory.families.reservoirs.numerics.echo_state import examine
-
         echo = examine(dynamics, weights["rest"], examples.train[0].x[0], examples.support)
         train = []
         for batch in examples.train:
             length = batch.x.shape[1]
             washout = min(echo.washout or length, length // 4) if self.washout is None else self.washout
             train.append(batch._replace(start=max(batch.start, washout)))
-        return _Prepared(Run(dynamics, weights["rest"], echo.washout), examples._replace(train=train), echo)
+        return Run(dynamics, weights["rest"], echo.washout), examples._replace(train=train), echo
 
     def _settings(self, problem: Problem, width: int, seed: int) -> Settings:
         free = cast(Reservoir, problem.architecture).settings()
-        if all(len(setting.values) == 1 for setting in free.values()):
+        if not _needs_search(problem):
             return {key: setting.start for key, setting in free.items()}
         return problem.shared((self, width, seed), lambda: descend(free, self._scorer(problem, width, seed)))
 
@@ -160,8 +163,13 @@ def descend(free: Mapping[str, Setting], score: Callable[[Settings], Any]) -> Se
     while point != before:
         before = point
         for axis, setting in enumerate(free.values()):
-            point = min(point, *((*point[:axis], v, *point[axis + 1 :]) for v in setting.values), key=value)
+            line = [(*point[:axis], other, *point[axis + 1 :]) for other in setting.values]
+            point = min(point, *line, key=value)
     return dict(zip(free, point, strict=True))
+
+
+def _needs_search(problem: Problem) -> bool:
+    return any(len(setting.values) > 1 for setting in cast(Reservoir, problem.architecture).settings().values())
 
 
 def _search_width(problem: Problem, width: int) -> int:
@@ -171,14 +179,8 @@ def _search_width(problem: Problem, width: int) -> int:
 
 
 def _stream(seed: int, purpose: int) -> np.random.Generator:
-    return np.random.default_rng([seed, purpose, 0x51D6E])
+    return np.random.default_rng([seed, purpose, 0x51D6E])  # The tag sets these apart from other streams of the seed.
 
 
 def _readout(reservoir: Reservoir, width: int, seed: int) -> tuple[Reservoir, Arrays]:
     return reservoir, reservoir.draw_hidden(width, _stream(seed, _HIDDEN))
-
-
-def _details(fit: Fit, echo: "EchoState") -> Details:
-    from seqtheory.families.reservoirs.numerics.echo_state import columns
-
-    return {"ridge": fit.ridge, "trained_parameters": sum(fit.weights[name].size for name in READOUT), **columns(echo)}

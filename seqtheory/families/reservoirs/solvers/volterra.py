@@ -12,13 +12,13 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
-from seqtheory.families.reservoirs.architectures.reservoir import Reservoir
+from seqtheory.families.reservoirs.architectures.linear_reservoir import LinearReservoir
 from seqtheory.families.reservoirs.bounds.volterra_truncation import not_truncatable
 from seqtheory.families.reservoirs.numerics.features import monomial_indices
 from seqtheory.numerics.arrays import Array
 
-MAX_KERNEL_ENTRIES = 2**25
-MEAN_LAGS = 2048
+MAX_KERNEL_ENTRIES = 2**25  # A kernel is formed in full: 256 MB.
+MEAN_LAGS = 2048  # The second kernel is formed for its diagonal: 32 MB.
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,12 @@ class VolterraTruncation(Solver):
     def declines(self, problem: Problem) -> str | None:
         return not_truncatable(problem)
 
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        return {"horizon": problem.horizon, "centres": problem.norm == "l2"}
+
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
         target: Any = problem.target
-        architecture: Any = problem.architecture
-        order = min(target.volterra_order(), architecture.volterra_degree())
+        order = min(target.volterra_order(), cast(LinearReservoir, problem.architecture).readout_degree)
         if budget["width"] ** order > MAX_KERNEL_ENTRIES:
             raise InputError(
                 f"A Volterra kernel of order {order} on {budget['width']} lags has more than {MAX_KERNEL_ENTRIES:,} "
@@ -48,16 +50,14 @@ class VolterraTruncation(Solver):
 
     def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
         target: Any = problem.target
-        architecture: Any = problem.architecture
-        degree = architecture.volterra_degree()
+        architecture = cast(LinearReservoir, problem.architecture)
+        degree = architecture.readout_degree
         for job in jobs:
             width = job.budget["width"]
             C = np.concatenate([_coefficients(problem, order, width) for order in range(1, degree + 1)])
             d = target.volterra_kernel(0, 1) + _dropped_mean(problem, width if degree > 1 else 0)
             weights = architecture.shift_register(width, 1) | {"C": C[None], "d": np.array([d], float)}
-            yield Solution(
-                job, weights, cast(Reservoir, problem.architecture).diagnostic_columns(problem.target, weights)
-            )
+            yield Solution(job, weights, architecture.diagnostic_columns(target, weights))
 
 
 def _coefficients(problem: Problem, order: int, width: int) -> Array:
