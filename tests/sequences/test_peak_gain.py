@@ -49,3 +49,9 @@ def test_spectral_norms(shape):
     matrices = rng.standard_normal((9, *shape)) + 1j * rng.standard_normal((9, *shape))
     for scale in (1e-200, 1, 1e200):
         assert spectral_norms(scale * matrices) / scale == pytest.approx(np.linalg.norm(matrices, 2, axis=(1, 2)))
+
+
+def test_a_flat_gain_past_the_memory_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("seqtheory.sequences.numerics.peak_gain._MAX_ENTRIES", 1000)
+    with pytest.raises(MemoryError, match="over 1,000 numbers"):
+        peak_gain(np.append(1.0, np.full(255, 1e-8))[:, None, None])

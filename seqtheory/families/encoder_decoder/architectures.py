@@ -21,15 +21,8 @@ class RecurrentPair(Architecture, ABC):
 
     domains: ClassVar[tuple[str, ...]] = ("two_time",)
     axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((16,), MAX_STEPS), "context": Axis((1, 2, 4, 8), MAX_STEPS)}
-
-    @property
-    def is_time_invariant(self) -> bool:
-        return False
-
-    @property
-    def is_causal(self) -> bool:
-        """Every output is written after the last input is read."""
-        return False
+    is_time_invariant = False
+    is_causal = False  # Every output is written after the last input is read.
 
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         return {"width": max(len(weights["W"]), len(weights["V"])), "context": len(weights["Q"])}

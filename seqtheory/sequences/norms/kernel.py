@@ -38,12 +38,9 @@ class KernelNorm(Norm, ABC):
             return "needs a finite horizon, or a model with a state space or a window"
         return None
 
-    def measure(self, problem: Problem, model: Model) -> Measurement:
-        return self._measure(problem, model, precise=False)
-
     def remeasure(self, problem: Problem, model: Model) -> Measurement:
         plain = self.measure(problem, model)
-        return self._measure(problem, model, precise=True) if plain.error < NEAR_FLOOR * plain.floor else plain
+        return self.measure(problem, model, precise=True) if plain.error < NEAR_FLOOR * plain.floor else plain
 
     def enclose(self, split: Split, rounding: float) -> Interval:
         """The norm of the error; it need not be tighter than `rounding`."""
@@ -52,7 +49,7 @@ class KernelNorm(Norm, ABC):
         whole_tail = near.joined(tail.beyond, self.p).widened(tail.slack)
         return whole_tail.joined((head, head), self.p)
 
-    def _measure(self, problem: Problem, model: Model, precise: bool) -> Measurement:
+    def measure(self, problem: Problem, model: Model, precise: bool = False) -> Measurement:
         if problem.horizon == "all" and not (window_of(model) or isinstance(model.architecture, HasStateSpace)):
             raise ValueError(f"{model.architecture.name} has neither a window nor a state space at this budget")
         difference = Difference(problem, model, self.p, self.spectral, precise)

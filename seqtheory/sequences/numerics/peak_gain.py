@@ -19,6 +19,7 @@ _TOLERANCE = 1e-9  # the floor of the kernel norms
 _TERMS = 16  # on the first cells, the Taylor remainder is then at most (pi/4)^16 / 16! = 1e-15
 _BATCH = 2**11  # scalar cells bounded at a time: trades memory against NumPy's overhead
 _MAX_WORK = 2**18  # cells, beyond a few for each lag; the enclosure is then returned as it stands
+_MAX_ENTRIES = 2**27  # complex Taylor coefficients held at once: 2 GB
 _ELLIPSE = 8.0  # interpolation then errs by about 8^-15 = 3e-14; a larger one would meet more poles
 
 _NODES, _FINE = chebyshev.chebpts2(_TERMS), chebyshev.chebpts1(2 * _TERMS - 1)
@@ -112,6 +113,8 @@ def _first_cells(taps: Array, modes: Modes) -> tuple[_Cells, float, float]:
         keep = ceilings + peak * reach**order / math.factorial(order) >= low * (1 - 1e-12)
         if order == _TERMS - 1 or 2 * np.count_nonzero(keep) < len(keep):  # Copy only to halve the cells.
             alive, ceilings, taylor = alive[keep], ceilings[keep], [term[keep] for term in taylor]
+        if len(taylor) * taylor[0].size > _MAX_ENTRIES:
+            raise MemoryError(f"hinf: so flat a gain needs over {_MAX_ENTRIES:,} numbers. Give a shorter horizon.")
         taps = taps * steps / order
         taylor.append((-1j) ** order * np.fft.rfft(taps, size, axis=0)[alive])
         ceilings += spectral_norms(taylor[-1])

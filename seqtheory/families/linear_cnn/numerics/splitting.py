@@ -1,6 +1,9 @@
-"""The l1 and hinf norms of taps, with the projections on their dual balls that ADMM needs."""
+"""The l1 and hinf norms of taps, with the projections on their dual balls that ADMM needs.
 
-from abc import ABC, abstractmethod
+Each is a norm (`value`) of the taps' `image` under an isometry. `clip` gives the nearest image whose dual norm is at
+most a radius, and `radius` is one at which that keeps a fair share of the image.
+"""
+
 from collections.abc import Callable
 
 import numpy as np
@@ -9,32 +12,14 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import spectral_norms
 
 
-class Gauge(ABC):
-    """A norm of taps, written as a norm of their image under an isometry."""
+class SumOfGains:
+    """l1: the sum of the taps' spectral norms."""
 
     def image(self, taps: Array) -> Array:
-        """The isometry."""
         return taps
 
     def adjoint(self, image: Array, lags: int) -> Array:
-        """The taps whose image is nearest to `image`."""
         return image
-
-    @abstractmethod
-    def value(self, image: Array) -> float:
-        """The norm."""
-
-    @abstractmethod
-    def radius(self, image: Array) -> float:
-        """A radius at which `clip` keeps a fair share of `image`."""
-
-    @abstractmethod
-    def clip(self, image: Array, radius: float) -> Array:
-        """The nearest point whose dual norm is at most `radius`."""
-
-
-class SumOfGains(Gauge):
-    """l1: the sum of the taps' spectral norms."""
 
     def value(self, image: Array) -> float:
         return float(_gains(image)[:, 0].sum())
@@ -46,7 +31,7 @@ class SumOfGains(Gauge):
         return _with_gains(image, lambda gains: _onto_simplex(gains, radius))
 
 
-class PeakGain(Gauge):
+class PeakGain:
     """hinf: the largest spectral norm on a grid of `size` frequencies, shifted so that none is its own mirror image."""
 
     def __init__(self, size: int) -> None:

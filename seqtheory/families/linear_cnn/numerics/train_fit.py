@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqtheory.families.linear_cnn.numerics.splitting import Gauge, PeakGain, SumOfGains
+from seqtheory.families.linear_cnn.numerics.splitting import PeakGain, SumOfGains
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import tap_norm
 from seqtheory.numerics.tensor_train import Train, contract, depth_for, padded, sweep, tt_svd, tt_svd_open
@@ -42,7 +42,7 @@ class TrainFit:
     def __init__(self, taps: Array, depth: int, norm: str) -> None:
         self.taps, self.norm, self.span = taps, norm, 2**depth
         self.seen = taps[: self.span]
-        self.gauge: Gauge = PeakGain(OVERSAMPLING * 2 ** depth_for(len(taps))) if norm == "hinf" else SumOfGains()
+        self.gauge = PeakGain(OVERSAMPLING * 2 ** depth_for(len(taps))) if norm == "hinf" else SumOfGains()
         self.floor = EXACT * tap_norm(taps, 2 if norm == "l2" else 1)
 
     def best(self, width: int, search: Search) -> Fit:
