@@ -78,7 +78,7 @@ def aligned(taps: Array, region: Region) -> Array:
         outputs = np.concatenate([outputs, np.random.default_rng(0).standard_normal((OBLIQUE_STARTS, len(outputs)))])
     for _ in range(1 if len(outputs) == 1 else ALTERNATIONS):
         x = region.farthest(np.tensordot(outputs, by_output, 1))
-        outputs = np.tensordot((x - region.centre) / region.radius, by_output, [(1, 2), (1, 2)])
+        outputs = np.tensordot((x - region.centre) / region.radius, by_output, ((1, 2), (1, 2)))
         best = lengths(outputs).argmax()
         outputs = UnitBall().farthest(outputs)
     return x[best]

@@ -23,6 +23,9 @@ class Function(st.Architecture):
     def build(self, budget, signature):
         raise NotImplementedError
 
+    def restore(self, budget, signature, weights):
+        raise NotImplementedError
+
     @property
     def is_causal(self):
         return self.causal

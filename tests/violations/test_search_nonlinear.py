@@ -49,6 +49,9 @@ class Anything(st.Architecture):
     def build(self, budget, signature):
         raise NotImplementedError
 
+    def restore(self, budget, signature, weights):
+        raise NotImplementedError
+
     def window(self, budget):
         return budget.get("window")
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 import scipy
@@ -34,7 +34,7 @@ class Spectrum:
 class TwoTimeBound(Bound, ABC):
     """A bound in the listed norms, computed on the scaled kernel."""
 
-    side = "lower"
+    side: ClassVar[Literal["lower", "upper", "guide"]] = "lower"
     norms: ClassVar[tuple[str, ...]] = tuple(ORDERS)
 
     @abstractmethod
