@@ -37,7 +37,8 @@ MAX_DEFAULT_LENGTH = 1024
 MAX_DEFAULT_LAGS = 2**14
 WINDOWS_PER_SEQUENCE = 4  # So three quarters of the outputs see a whole window.
 KERNEL_TAIL, SAMPLED_TAIL = 1e-4, 0.05  # The share of the kernel's norm that half of the default length may miss.
-KEPT_BATCHES = 4  # A sample that is drawn once, for L-BFGS or for validation, is this many usual batches.
+LBFGS_BATCHES = 4  # L-BFGS keeps its one batch, and would overfit a usual one.
+VALIDATION_ROWS, VALIDATION_POINTS = 2**15, 2**10  # Four usual batches, so no costlier than a few steps.
 
 MAX_ACTIVATIONS = 2**27  # 1 GiB for each float64 layer that the backward pass keeps.
 LARGE_BUDGET = 4096  # A product of axes below which no built-in `build` refuses.
@@ -52,7 +53,7 @@ class Gradient(Solver):
 
     `loss=auto` is `kernel` for a linear model of a linear target, else `sampled`. The kernel loss is the problem's own
     norm on `length` lags; the sampled loss is the RMS error on `batch_size` sequences of `length` steps. `precision`
-    is that of the gradients: `auto` is 32 for Adam from a random start, where the module allows. Weights are float64.
+    is that of the gradients: `auto` is 32 for Adam from a random start, where the module allows.
     """
 
     revision: ClassVar[int] = 2
@@ -84,7 +85,8 @@ class Gradient(Solver):
     def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
         """The resolved recipe, through which alone the norm and the horizon reach a random start."""
         recipe = self._recipe(problem, budget)
-        reads = self.identity() | asdict(recipe) | _protocol(problem, recipe) | {"precision": None}
+        reads = self.identity() | asdict(recipe) | _protocol(problem, recipe)
+        del reads["precision"]  # Resolved as `allow_single`.
         if self.start == "construction":
             construction = _construction(problem)
             reads |= {"construction": construction, "construction_reads": construction.reads(problem, budget)}
@@ -144,7 +146,10 @@ class Gradient(Solver):
     def _recipe(self, problem: Problem, budget: Budget) -> Recipe:
         uses_kernel, is_adam = self._uses_kernel(problem), self.optimizer == "adam"
         length = self.length or _default_length(problem, budget, uses_kernel)
-        usual_batch = _usual_batch(problem, length) * (1 if is_adam else KEPT_BATCHES)
+        sequences = min(max(USUAL_BATCH * USUAL_LENGTH // length, LEAST_BATCH), USUAL_BATCH)
+        usual_batch = (sequences if problem.target.domain == "sequence" else USUAL_POINTS) * (
+            1 if is_adam else LBFGS_BATCHES
+        )
         return Recipe(
             optimizer=self.optimizer,
             steps=self.steps,
@@ -196,12 +201,12 @@ def _validation_error(problem: Problem, recipe: Recipe, solution: Solution) -> f
         return None
     error: Any = solution.details["validation_error"]  # The kernel loss, or that on a recording's validation rows.
     if not (recipe.kernel_norm or isinstance(problem.target, DataTarget)):
-        rng, batch = np.random.default_rng(VALIDATION_STREAM), KEPT_BATCHES * _usual_batch(problem, recipe.length)
-        x, y = problem.shared(("validation", recipe.length), lambda: problem.target.sample(rng, batch, recipe.length))
+        target, architecture = problem.target, problem.architecture
+        batch = max(1, VALIDATION_ROWS // recipe.length) if target.domain == "sequence" else VALIDATION_POINTS
+        rng = np.random.default_rng(VALIDATION_STREAM)
+        x, y = problem.shared(("validation", recipe.length), lambda: target.sample(rng, batch, recipe.length))
         with np.errstate(all="ignore"):
-            residual = (
-                problem.architecture.predict(solution.job.budget, problem.target.signature, solution.weights, x) - y
-            )
+            residual = architecture.predict(solution.job.budget, target.signature, solution.weights, x) - y
         error = scipy.linalg.norm(residual.ravel(), check_finite=False) / math.sqrt(y[..., 0].size)
     return float(error) if math.isfinite(error) else None
 
@@ -222,12 +227,6 @@ def _parameters(problem: Problem, budget: Budget) -> int:
 def _has_kernel_loss(problem: Problem) -> bool:
     is_linear = isinstance(problem.target, KernelTarget) and isinstance(problem.architecture, HasKernel)
     return is_linear and problem.norm in KERNEL_NORMS
-
-
-def _usual_batch(problem: Problem, length: int) -> int:
-    if problem.target.domain != "sequence":
-        return USUAL_POINTS
-    return min(max(USUAL_BATCH * USUAL_LENGTH // length, LEAST_BATCH), USUAL_BATCH)
 
 
 def _longest(problem: Problem) -> int:

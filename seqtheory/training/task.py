@@ -16,7 +16,7 @@ class Recipe:
     """The gradient solver's parameters, with every default resolved.
 
     With `kernel_norm`, the loss is that norm of the kernel's error on `length` lags. Else it is the RMS error on
-    batches of `batch_size` sequences of `length` steps.
+    batches of `batch_size` sequences of `length` steps. L-BFGS has no `learning_rate`.
     """
 
     optimizer: Literal["adam", "lbfgs"]
