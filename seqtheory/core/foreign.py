@@ -1,4 +1,4 @@
-"""Torch modules that were not written for seqtheory. Each is run once, on a small input, to learn what it needs."""
+"""Torch modules that were not written for seqtheory. Each is run on a small input, to learn what it needs."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 PROBE_BATCH, PROBE_STEPS = 2, 16  # More than one of each, which a `squeeze` would drop; few enough to cost nothing.
+REPEATS = 16  # A module that refuses so few steps may work in chunks. It gets 256, the usual training length.
 
 
 def probe(inputs: int, domains: tuple[str, ...]) -> Tensor:
@@ -55,9 +56,10 @@ class _Coarsest(TorchFunctionMode):
 
 def output(module: nn.Module, tensors: dict[str, Tensor], x: Tensor) -> Tensor | None:
     """The output with `tensors` in place of the module's own. None if it fails, as one of a fixed length may."""
-    with suppress(Exception), torch.no_grad():  # A real fault shows on the real input.
-        y = torch.func.functional_call(module.eval(), tensors, x)
-        return y if isinstance(y, Tensor) else None
+    for repeats in (1, REPEATS):
+        with suppress(Exception), torch.no_grad():  # A real fault shows on the real input.
+            y = torch.func.functional_call(module.eval(), tensors, torch.cat([x] * repeats, -2))
+            return y if isinstance(y, Tensor) else None
     return None
 
 

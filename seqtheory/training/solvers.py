@@ -38,7 +38,7 @@ MAX_DEFAULT_LAGS = 2**14
 WINDOWS_PER_SEQUENCE = 4  # So three quarters of the outputs see a whole window.
 KERNEL_TAIL, SAMPLED_TAIL = 1e-4, 0.05  # The share of the kernel's norm that half of the default length may miss.
 LBFGS_BATCHES = 4  # L-BFGS keeps its one batch, and would overfit a usual one.
-VALIDATION_ROWS, VALIDATION_POINTS = 2**15, 2**10  # Four usual batches, so no costlier than a few steps.
+VALIDATION_ROWS, VALIDATION_POINTS = 2**15, 2**10  # Four usual batches: less noise than a step's, for little time.
 
 MAX_ACTIVATIONS = 2**27  # 1 GiB for each float64 layer that the backward pass keeps.
 LARGE_BUDGET = 4096  # A product of axes below which no built-in `build` refuses.
@@ -85,7 +85,7 @@ class Gradient(Solver):
     def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
         """The resolved recipe, through which alone the norm and the horizon reach a random start."""
         recipe = self._recipe(problem, budget)
-        reads = self.identity() | asdict(recipe) | _protocol(problem, recipe)
+        reads = self.identity() | asdict(recipe) | _protocol(problem, recipe) | {"length": recipe.length}
         del reads["precision"]  # Resolved as `allow_single`.
         if self.start == "construction":
             construction = _construction(problem)
@@ -147,14 +147,12 @@ class Gradient(Solver):
         uses_kernel, is_adam = self._uses_kernel(problem), self.optimizer == "adam"
         length = self.length or _default_length(problem, budget, uses_kernel)
         sequences = min(max(USUAL_BATCH * USUAL_LENGTH // length, LEAST_BATCH), USUAL_BATCH)
-        usual_batch = (sequences if problem.target.domain == "sequence" else USUAL_POINTS) * (
-            1 if is_adam else LBFGS_BATCHES
-        )
+        usual_batch = sequences if problem.target.domain == "sequence" else USUAL_POINTS
         return Recipe(
             optimizer=self.optimizer,
             steps=self.steps,
             learning_rate=(self.learning_rate or LEARNING_RATES[self.start]) if is_adam else None,
-            batch_size=self.batch_size or usual_batch,
+            batch_size=self.batch_size or (usual_batch if is_adam else LBFGS_BATCHES * usual_batch),
             length=min(length, _longest(problem)),
             kernel_norm=problem.norm if uses_kernel else None,
             allow_single=is_adam and self.precision == "auto" and self.start == "random",

@@ -97,6 +97,7 @@ OTHERS = {
         gains=nn.Parameter(torch.ones(16, 1)),
         table=nn.Parameter(torch.randn(16, WIDTH)),
     ),
+    "chunks": lambda: Net(lambda net, z: z.float().unflatten(1, (-1, 64)).cumsum(2).flatten(1, 2)),
     "threshold": lambda: Net(lambda net, z: z * (z > net.level), level=nn.Parameter(torch.randn(WIDTH))),
     "dead": lambda: Net(lambda net, z: z + net.layer(z.sigmoid() / 100).relu(), layer=square()),
 }
@@ -140,6 +141,11 @@ def test_the_stored_model_is_the_one_that_validated(which, tmp_path):
     output = results.model(row.trial)(torch.tensor(x * units.x_scale + units.x_offset)[None])[0].detach().numpy()
     error = ((output - units.y_offset) / units.y_scale - y)[start:]
     assert np.sqrt(np.mean(error**2)) == pytest.approx(row.validation_error, rel=1e-5) and row.best_step < 20
+
+
+def test_a_module_that_needs_whole_chunks_keeps_its_precision():
+    model, solution = trained(Written("chunks"), steps=2, length=64)
+    assert solution.diverged is None and model.epsilon == SINGLE
 
 
 def test_a_tied_tensor_counts_once():
