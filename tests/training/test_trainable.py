@@ -4,8 +4,10 @@ import torch
 
 import seqtheory as st
 from seqtheory.architectures import GRU, LSTM, RNN, SSM, TCN, LinearRNN
-from seqtheory.families.linear_cnn.modules import LinearCNNModule, LinearRNNModule, convolve
+from seqtheory.families.linear_cnn.modules import LinearCNNModule
+from seqtheory.families.linear_rnn.modules import LinearRNNModule
 from seqtheory.numerics.activations import TANH, activate
+from seqtheory.training.tensors import convolve
 
 SIGNATURE = st.Signature(2, 3)
 BUDGET = {"width": 5, "depth": 4}
