@@ -29,8 +29,9 @@ NORMAL_95 = 1.96  # The 97.5% quantile of the normal law.
 class Diagnosis:
     """The measurements on a recording.
 
-    `kernel` and its 95% band `low`..`high` are (lags, outputs, inputs), in the file's units. `delays` has one entry
-    for each input, and `delay` is the least. `length` counts the lags from the delay on that hold 99% of the
+    `kernel` and its posterior band `low`..`high` are (lags, outputs, inputs), in the file's units. The band's
+    `coverage` is 0.95, or None where effects slower than the window bias the taps by an unknown amount. `delays` has
+    one entry for each input, and `delay` is the least. `length` counts the lags from the delay on that hold 99% of the
     kernel's energy; if `unfinished`, the memory outlasts the window. `shares` splits the linear model's squared error
     by cause. `estimated_bounds` gives relative l2 lower bounds by architecture and width; they hold for the estimated
     kernel, so they are estimates. `findings` are the warnings that do not depend on the shares.
@@ -45,6 +46,7 @@ class Diagnosis:
     kernel: Array
     low: Array
     high: Array
+    coverage: float | None
     hankel: ranks.Spectrum
     train_rank: int
     estimated_bounds: dict[str, dict[int, float]]
@@ -107,6 +109,7 @@ def diagnose(recording: Recording) -> Diagnosis:
         kernel=kernel,
         low=kernel - margin,
         high=kernel + margin,
+        coverage=None if unfinished or estimate.has_tail else 0.95,
         hankel=ranks.hankel_spectrum(estimate),
         train_rank=ranks.train_rank(estimate),
         estimated_bounds={a.name: ranks.estimated_bounds(estimate.taps[shown], a) for a in (LinearRNN(), LinearCNN())},
@@ -153,6 +156,6 @@ def _shown_lags(estimate: KernelEstimate) -> int:
     Where memory outlasts the window, the window's later half cannot be told from it, and is left out too.
     """
     significant = np.flatnonzero((np.abs(estimate.taps) > 3 * estimate.deviations).any(axis=(1, 2)))
-    trusted = len(estimate.taps) // (2 if any(output.has_tail for output in estimate.outputs) else 1)
+    trusted = len(estimate.taps) // (2 if estimate.has_tail else 1)
     last = max(int(significant.max(initial=0)), estimate.delay + _length(estimate) - 1)
     return max(min(3 * last // 2, trusted), max(estimate.delays) + 16)  # Always enough to show a shape.

@@ -102,6 +102,7 @@ class Advice:
             "error_shares": found.shares,
             "estimated_lower_bounds": found.estimated_bounds,
             "kernel": {"estimate": found.kernel.tolist(), "low": found.low.tolist(), "high": found.high.tolist()},
+            "kernel_coverage": found.coverage,
         }
 
 

@@ -216,3 +216,8 @@ def test_feedback_within_a_row_is_suspected_and_a_high_pass_is_not():
         state = 0.9 * state + 0.3 * x[t]
     assert warns(diagnosis(x, y), "within one row")
     assert not diagnosis(*drive(np.diff(0.8**LAGS, prepend=0))).warnings
+
+
+def test_the_band_claims_no_coverage_where_slow_memory_biases_it():
+    assert diagnosis(*drive(0.8**LAGS)).coverage == 0.95
+    assert diagnosis(*drive((1.0 + LAGS) ** -0.55)).coverage is None

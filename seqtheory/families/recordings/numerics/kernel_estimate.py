@@ -67,6 +67,11 @@ class KernelEstimate(NamedTuple):
         return np.stack([output.deviation.T for output in self.outputs], axis=1)
 
     @property
+    def has_tail(self) -> bool:
+        """Whether some output needed regressors for effects slower than the window."""
+        return any(output.has_tail for output in self.outputs)
+
+    @property
     def significant(self) -> Array:
         """The taps, but for those that noise could have made."""
         return self.taps * (np.abs(self.taps) > SIGNIFICANT * self.deviations)
