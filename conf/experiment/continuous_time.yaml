@@ -1,4 +1,4 @@
-description: In continuous time, smoother kernels are easier, and the results converge as the step shrinks.
+description: Kernels of one, two and three derivatives in continuous time, and the bracket as the step shrinks.
 study: continuous_time
 sweeps:
   - target:

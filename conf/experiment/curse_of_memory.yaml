@@ -1,4 +1,4 @@
-description: The width and the training steps that a fixed error takes as memory lengthens, against the optimum.
+description: The width that a fixed error takes as memory lengthens, beside what Adam reaches at one setting.
 study: curse_of_memory
 sweeps:
   - &slower_decay
@@ -22,8 +22,8 @@ sweeps:
     solver: construct
     horizon: 1024
   - <<: *slower_decay
-    budget: {width: [2, 3, 4, 6, 8]}
-    solver: &adam {name: gradient, steps: 2000, learning_rate: 0.003}
+    budget: {width: [2, 3, 4, 5, 6, 8]}
+    solver: &adam {name: gradient, steps: 2000, learning_rate: 0.01}
     seeds: [0, 1, 2]
   - <<: *later_peak
     budget: {width: [2, 4, 8, 12, 24]}

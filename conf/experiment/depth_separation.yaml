@@ -1,4 +1,4 @@
-description: Composition makes the tent map and radial functions cheap; shallow networks cannot follow, trained or not.
+description: The tent map and radial functions by composition, against trained networks and a bound for shallow ones.
 study: depth_separation
 sweeps:
   - target: &tent {name: tent, folds: 4}

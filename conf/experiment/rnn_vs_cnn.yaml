@@ -1,4 +1,4 @@
-description: Each architecture wins on the target that shares its structure, and loses on the other's.
+description: Linear RNNs and CNNs, each on a target that shares its structure and on one that shares the other's.
 sweeps:
   - target: [exponential_sum, tensor_train]
     architecture: linear_rnn

@@ -1,4 +1,4 @@
-description: Polynomial memory pushes poles toward the unit circle; a pole's parameterisation decides if that is fragile.
+description: How near the unit circle polynomial memory puts the poles, and how fragile each parameterisation is.
 study: stable_approximation
 sweeps:
   - &trained

@@ -1,4 +1,4 @@
-description: An encoder-decoder needs as much context as its target has temporal rank, whatever the length of memory.
+description: A linear encoder-decoder needs as much context as its target has temporal rank.
 study: temporal_rank
 sweeps:
   - target: &targets
