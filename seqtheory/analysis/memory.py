@@ -12,7 +12,8 @@ from seqtheory.core.target import MAX_LAGS, Filter
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
 
-MAX_STEPS = 2**26
+MAX_STEPS = 2**26  # half a GiB for each channel of a float64 signal
+LATEST_FADE = 0.75  # of the lags tried: a shorter quiet stretch at the end could be a gap between echoes
 
 
 class Forgetting(NamedTuple):
@@ -28,7 +29,7 @@ class Forgetting(NamedTuple):
         """
         (above,) = np.nonzero(~(self.rms <= tolerance * self.rms.max()))
         needed = int(above[-1]) + 1 if len(above) else 0
-        return needed if needed <= 0.75 * len(self.rms) else None
+        return needed if needed <= LATEST_FADE * len(self.rms) else None
 
 
 def memory_function(
@@ -61,7 +62,7 @@ def fading_memory(
     observation on sampled inputs, not a proof of fading memory.
     """
     respond = _response(system)
-    _require_counts(4 * runs, lags=lags, runs=runs)
+    _require_counts(4 * runs, lags=lags, runs=runs)  # A run is two sequences of 2 * lags steps.
     law = law or (system.law if isinstance(system, Filter) else Gaussian())
     rng, shape = np.random.default_rng(seed), (runs, 2 * lags, system.signature.inputs)
     x, other = law.draw(rng, shape), law.draw(rng, shape)

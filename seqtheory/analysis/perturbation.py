@@ -12,11 +12,12 @@ from seqtheory.core.trainable import HasRecurrence
 from seqtheory.numerics.arrays import Array, Arrays
 
 Protocol = Literal["random", "directed"]
-BETAS = 1e-3 * 2 ** (np.arange(-7, 21) / 2)
+BETAS = 1e-3 * 2 ** (np.arange(-7, 21) / 2)  # from 1e-4, less than the margin of a slow pole, to 1
+DRAWS = 30  # each costs a measurement, and their maximum grows only slowly with their number
 
 
 def perturbation_curve(
-    model: Model, error: Callable[[Model], float], protocol: Protocol, betas: Array = BETAS, draws: int = 30
+    model: Model, error: Callable[[Model], float], protocol: Protocol, betas: Array = BETAS, draws: int = DRAWS
 ) -> Array:
     """The running maximum of `error` as no weight moves by more than beta, for ascending `betas`.
 

@@ -11,19 +11,19 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.study import Panel, Series
 from seqtheory.core.target import Horizon, Target
 from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.numerics.systems.hankel import Hankel
 from seqtheory.numerics.tap_norms import spectral_norms, unit_of
 from seqtheory.numerics.tensor_train import depth_for, known_corners, mode_spectrum, padded, spectra
 from seqtheory.numerics.threads import one_blas_pool
 from seqtheory.sequences.targets.measured import Kernel
 
-HANKEL_VALUES = 32
-TEMPORAL_ROWS = 256
-MAX_ENTRIES = 2**18
-"""The spectra are those of the leading taps that hold at most this many numbers."""
-
-TOLERANCES = (1e-2, 1e-4, 1e-8)
-FLOOR = 1e-15
-CURVE_POINTS = 400
+HANKEL_VALUES = 32  # twice the default ladder of widths
+TEMPORAL_ROWS = 256  # the dense SVD of the causal matrix takes the cube of this
+MAX_ENTRIES = 2**18  # the spectra read the leading taps that hold at most this many numbers, to keep a report quick
+TOLERANCES = (1e-2, 1e-4, 1e-8)  # of the ranks that are drawn: rough, fine, and exact but for rounding
+FLOOR = 1e-15  # of the largest singular value; an SVD in float64 resolves no less
+CURVE_POINTS = 400  # of the memory curve: about one for each pixel
+MARKED_POINTS = 64  # more markers would overlap
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +82,6 @@ def profile(target: Target | ArrayLike, horizon: Horizon = None) -> Profile:
 
 def profile_of_preview(preview: Arrays) -> Profile | None:
     """The profile of what `Target.preview` gave; None if the target is not linear."""
-    from seqtheory.numerics.systems.hankel import Hankel
-
     if "matrix" in preview:
         return Profile(np.linalg.svdvals(preview["matrix"]))
     if "kernel" not in preview:
@@ -94,12 +92,13 @@ def profile_of_preview(preview: Arrays) -> Profile | None:
     steps = min(len(taps), max(1, TEMPORAL_ROWS // max(taps.shape[1:])))
     # With its columns reversed, the causal matrix rho(t - s) is a Hankel matrix that starts with zeros.
     causal = Hankel(padded(taps[:steps][::-1], 2 * steps - 1)[::-1], steps, steps).dense()
+    whole_depths = range(1, max(2, len(taps).bit_length()))
     return Profile(
         temporal=unit * np.linalg.svdvals(causal),
         memory=spectral_norms(kernel),
         hankel=unit * Hankel(taps, side, side).svd(HANKEL_VALUES, iterations=1).values,
         unfoldings=tuple(unit * values for values in _by_bond(taps, depth)),
-        hosvd=tuple(unit * mode_spectrum(taps[: 2**k], k) for k in range(1, max(1, len(taps).bit_length() - 1) + 1)),
+        hosvd=tuple(unit * mode_spectrum(taps[: 2**k], k) for k in whole_depths),
     )
 
 
@@ -117,20 +116,18 @@ def _tails(values: Array) -> Array:
 
 
 def _spectrum(title: str, values: Array) -> Panel:
-    series = Series("", list(range(1, len(values) + 1)), values.tolist(), "marked" if len(values) <= 64 else "line")
+    series = Series(
+        "", list(range(1, len(values) + 1)), values.tolist(), "marked" if len(values) <= MARKED_POINTS else "line"
+    )
     return Panel(title, "index", "singular value", [series], "linear", floor=FLOOR * float(values[0]) or None)
 
 
 def _memory(memory: Array) -> Panel:
     starts = np.unique(np.geomspace(1, len(memory), CURVE_POINTS).astype(int)) - 1
     envelope = np.maximum.accumulate(memory[::-1])[::-1]
+    tail = memory[::-1].cumsum()[::-1]
     series = [
         Series("largest tap from this lag on", (starts + 1).tolist(), envelope[starts].tolist(), "line"),
-        Series(
-            "sum of the taps from this lag on",
-            (starts + 1).tolist(),
-            memory[::-1].cumsum()[::-1][starts].tolist(),
-            "dashed",
-        ),
+        Series("sum of the taps from this lag on", (starts + 1).tolist(), tail[starts].tolist(), "dashed"),
     ]
     return Panel("Memory decay", "1 + lag", "size", series, floor=FLOOR * float(envelope[0]) or None)

@@ -1,12 +1,13 @@
 """Every architecture against every kind of memory."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
-from seqtheory.analysis.tables import finished, kernel_size
+from seqtheory.analysis.tables import finished, horizon_taps, training
 from seqtheory.core.component import Positive
 from seqtheory.core.study import Chart, Heatmap, Study, Trials
 from seqtheory.core.target import KernelTarget
+from seqtheory.numerics.tap_norms import tap_norm
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 class ArchitectureMatrix(Study):
     """Relative l2 errors by architecture and target. Errors below `floor` count as solved, and are shown as it."""
 
-    floor: Positive = 1e-4
+    revision: ClassVar[int] = 2
+
+    floor: Positive = 1e-4  # below what short training reaches; exact models would use up the colour scale
 
     def charts(self, results: Trials) -> list[Chart]:
         rows = finished(results).query("norm == 'l2'")
@@ -31,13 +34,12 @@ class ArchitectureMatrix(Study):
         columns = sorted(sizes, key=lambda name: not is_linear[name])
         median, spread = (table.unstack()[columns] for table in (cells.median(), cells.max() / cells.min()))
         caption = (
-            f"l2 error over the target's standard deviation on {rows.horizon.iloc[0]} lags, with {budget.min()} to "
-            f"{budget.max()} parameters (in brackets; a reservoir's fixed weights count). Linear models of linear "
-            f"targets are constructed where a construction exists, reservoirs are fitted by ridge, and the rest are "
-            f"trained. Least error: {_winners(median)}."
+            f"l2 error over the target's standard deviation, with {budget.min()} to {budget.max()} parameters (in "
+            f"brackets; a reservoir's fixed weights count). {_how_made(rows)} {training(rows.curve)} A cell is what "
+            "that solver reached, and no limit of the architecture; the verdicts say which differences the seeds show."
         )
         errors = _map("Median over seeds", median, "relative error", self.floor)
-        seeds = f"The worst seed's error over the best one's is {spread.stack().median():.2f} in the median cell."
+        seeds = "The worst seed's error over the best one's. A cell with one run, or at the floor, shows 1."
         return [
             Chart("Architectures against kinds of memory", caption, [errors]),
             Chart("Spread over seeds", seeds, [_map("Worst seed / best seed", spread, "ratio")]),
@@ -50,14 +52,18 @@ def _is_linear(results: Trials, rows: "pd.DataFrame") -> bool:
 
 def _size(results: Trials, rows: "pd.DataFrame") -> float:
     """The standard deviation of the target's output: the error of the best constant."""
-    return kernel_size(results.problem(rows.trial.iloc[0])) if _is_linear(results, rows) else rows.target_std.median()
+    if _is_linear(results, rows):
+        return tap_norm(horizon_taps(results.problem(rows.trial.iloc[0])), 2)
+    return rows.target_std.median()
 
 
-def _winners(errors: "pd.DataFrame") -> str:
-    def least(column: "pd.Series") -> str:
-        return " and ".join(name.rpartition(" (")[0] for name in column.index[column == column.min()])
-
-    return "; ".join(f"{least(errors[target])} on {target}" for target in errors)
+def _how_made(rows: "pd.DataFrame") -> str:
+    sentences = []
+    for made, own in rows.groupby(rows.curve.map(lambda curve: curve.made)):
+        targets = own.groupby("architecture").target.unique()
+        cells = [a if len(on) == rows.target.nunique() else f"{a} (on {', '.join(on)})" for a, on in targets.items()]
+        sentences.append(f"{made.capitalize()}: {', '.join(cells)}.")
+    return " ".join(sentences)
 
 
 def _map(title: str, table: "pd.DataFrame", label: str, floor: float = 0.0) -> Heatmap:

@@ -1,23 +1,64 @@
 """What the studies read off a results table."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
+
+from seqtheory.analysis.curves import Curve, curves, grouped, protocols
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.study import Series, Trials
 from seqtheory.core.target import KernelTarget
+from seqtheory.engine.results import Results
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.tap_norms import tap_norm
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+def tuned(results: Trials) -> list[Curve]:
+    """The curves that have points. Those that differ only in how they were trained are joined into one."""
+
+    def model(curve: Curve) -> tuple[Any, ...]:
+        return (curve.task, curve.architecture, curve.axis, curve.fixed) if curve.is_trained else curve.identity
+
+    found = (curve for curve in curves(cast(Results, results)) if curve.points)
+    return [_least_validation_error(settings) for settings in grouped(found, model).values()]
+
+
+def _least_validation_error(settings: Sequence[Curve]) -> Curve:
+    """At each budget, the setting of least median validation error; the protocol names all that were tried."""
+    by_budget = grouped((point for curve in settings for point in curve.points), lambda point: point.x)
+    points = [min(by_budget[x], key=lambda p: math.inf if p.score is None else p.score) for x in sorted(by_budget)]
+    protocol = "; or ".join(dict.fromkeys(curve.protocol or "" for curve in settings))
+    if protocol and len(settings) > 1:
+        protocol += ", chosen at each budget by validation error"
+    if protocol and (diverged := sum(len(curve.diverged) for curve in settings)):
+        protocol += f" ({diverged} diverged, and are left out)"
+    return replace(settings[0], points=points, protocol=protocol or None)
+
+
+def training(among: Iterable[Curve]) -> str:
+    """How the trained ones among these curves were trained: the note of a panel that draws them."""
+    return "\n".join(protocols(among))
+
+
+def target_names(among: Sequence[Curve]) -> list[str]:
+    """Each curve's target, with the norm and the horizon if it was run in several: those are never pooled."""
+    tasks = grouped({curve.task for curve in among}, lambda task: task.target)
+    return [curve.task.target if len(tasks[curve.task.target]) == 1 else str(curve.task) for curve in among]
+
+
 def finished(results: Trials) -> "pd.DataFrame":
-    """The rows that have a model."""
-    return results.table[results.table.status == "ok"].copy()
+    """The rows of `tuned`, each with its `curve`, and with `target` as `target_names` gives it."""
+    found = tuned(results)
+    owner = {row["trial"]: k for k, curve in enumerate(found) for point in curve.points for row in point.rows}
+    rows, names = results.table[results.table.trial.isin(owner)], target_names(found)
+    return rows.assign(curve=[found[owner[t]] for t in rows.trial], target=[names[owner[t]] for t in rows.trial])
 
 
 def banded(label: str, points: Iterable[tuple[float, Sequence[float]]], **look: Any) -> Series:
@@ -34,6 +75,12 @@ def over_seeds(label: str, rows: "pd.DataFrame", x: str, y: str, **look: Any) ->
     return banded(label, values.agg(list).items(), **look)
 
 
+def mean_slope(x: Sequence[float], y: Sequence[float]) -> float:
+    """The least-squares slope on logarithmic axes; NaN without two positive values. It is no asymptotic rate."""
+    points = np.log([point for point in zip(x, y, strict=True) if point[1] > 0]).reshape(-1, 2)
+    return float(np.polyfit(points[:, 0], points[:, 1], 1)[0]) if len(set(points[:, 0])) > 1 else math.nan
+
+
 def horizon_taps(problem: Problem) -> Array:
     """The kernel of a linear target on the problem's horizon; on all lags, as many as its preview shows."""
     if not isinstance(problem.target, KernelTarget):
@@ -41,8 +88,3 @@ def horizon_taps(problem: Problem) -> Array:
     if isinstance(problem.horizon, int):
         return problem.target.taps(problem.horizon)
     return problem.target.preview(problem.horizon)["kernel"]
-
-
-def kernel_size(problem: Problem) -> float:
-    """The l2 norm of `horizon_taps`."""
-    return tap_norm(horizon_taps(problem), 2)

@@ -5,7 +5,8 @@ import pytest
 
 import seqtheory as st
 from seqtheory.analysis.perturbation import crossing, perturbation_curve
-from seqtheory.families.linear_rnn.studies import memory_length
+from seqtheory.analysis.tables import finished, tuned
+from seqtheory.families.linear_rnn.studies import CurseOfMemory, memory_length
 
 T = st.targets
 
@@ -28,6 +29,31 @@ def test_curse_of_memory_brackets_the_width(tmp_path):
     assert proven.y == constructed.y == [2, 4]
     assert trained.y == []
     assert "gradient -, -" in chart.caption
+    assert {panel.note for panel in chart.panels} == {
+        "Training of linear_rnn: optimiser adam, rate 0.01, steps 2, length 256, 1 seed."
+    }
+
+
+def test_settings_are_chosen_by_validation_error_and_never_pooled():
+    solvers = [st.solvers.Gradient(steps=2, learning_rate=rate) for rate in (0.01, 0.1)]
+    results = st.sweep("power_law", "linear_rnn", solver=solvers, width=[1, 2], horizon=16, seeds=[0, 1], effort="fast")
+    for row in results.rows:  # Validation prefers the lower rate at width 1 only, and the test error says the opposite.
+        is_preferred = (row["width"] == 1) == (row["learning_rate"] == 0.01)
+        row["validation_error"], row["error"] = (1.0, 2.0) if is_preferred else (2.0, 1.0)
+    (curve,) = tuned(results)
+    assert [[row["learning_rate"] for row in point.rows] for point in curve.points] == [[0.01] * 2, [0.1] * 2]
+    assert all(words in curve.protocol for words in ("rate 0.01", "rate 0.1,", "by validation error"))
+    assert len(finished(results)) == 4
+
+
+def test_horizons_are_never_pooled_and_an_untrained_study_says_nothing_of_training(tmp_path):
+    for horizon in (16, 64):
+        st.sweep(T.PowerLaw(0.8), "linear_rnn", width=[1, 2], horizon=horizon, effort="fast", out=tmp_path)
+    results = st.load(tmp_path)
+    assert finished(results).target.nunique() == 2
+    found = CurseOfMemory().charts(results)
+    assert [len(chart.panels) for chart in found] == [1, 1]
+    assert not any("train" in (chart.caption + chart.panels[0].note).lower() for chart in found)
 
 
 def test_stable_approximation_draws_both_protocols(tmp_path):
@@ -61,6 +87,8 @@ def test_architecture_matrix_has_a_row_for_each_architecture_at_equal_size(tmp_p
     (heatmap,) = errors.panels
     cells = {row.rpartition(" (")[0]: value for row, (value,) in zip(heatmap.rows, heatmap.values, strict=True)}
     assert len(cells) == 11
+    assert "Constructed: linear_cnn, linear_rnn." in errors.caption
+    assert "optimiser adam, rate 0.01, steps 1, length 16, 1 seed" in errors.caption
     assert cells["linear_cnn"] == cells["linear_rnn"] == 1e-4
     assert cells["lstm"] == pytest.approx(1, abs=0.2)
 

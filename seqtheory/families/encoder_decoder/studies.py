@@ -1,11 +1,12 @@
 """Low against high temporal rank, for encoder-decoders."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from seqtheory.analysis.tables import finished, over_seeds
+from seqtheory.analysis.claims import bound_text
+from seqtheory.analysis.tables import finished, over_seeds, training
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials
 from seqtheory.core.two_time import TwoTimeTarget
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class TemporalRank(Study):
     """Error against context size, beside each two-time target's singular values."""
+
+    revision: ClassVar[int] = 2
 
     def charts(self, results: Trials) -> list[Chart]:
         rows = finished(results)
@@ -29,8 +32,8 @@ class TemporalRank(Study):
         panels = [Panel("Singular values", "k", "sigma_k / sigma_1", spectra, xscale="linear")]
         panels += [_errors(name, own) for name, own in targets.items()]
         findings = " ".join(_finding(name, own) for name, own in targets.items())
-        caption = f"Width {rows.width.max()}; errors are shares of the target's norm, medians over seeds. {findings}"
-        return [Chart("Temporal rank sets the context that an encoder-decoder needs", caption, panels)]
+        caption = f"Width {rows.width.max()}; errors are shares of the target's norm, as medians (ranges). {findings}"
+        return [Chart("Temporal rank and the size of the context", caption, panels)]
 
 
 def _spectrum(name: str, target: object) -> Series:
@@ -43,11 +46,13 @@ def _errors(name: str, rows: "pd.DataFrame") -> Panel:
     series = [over_seeds("lower bound, linear models", rows, "context", "lower", style="dashed")]
     for (architecture, solver), own in rows.groupby(["architecture", "solver"]):
         series.append(over_seeds(f"{architecture}, {solver}", own, "context", "error"))
-    return Panel(name, "context", f"relative {rows.norm.iloc[0]} error", series)
+    return Panel(name, "context", f"relative {rows.norm.iloc[0]} error", series, note=training(rows.curve))
 
 
 def _finding(name: str, rows: "pd.DataFrame") -> str:
     last = rows[rows.context == rows.context.max()]
-    errors = last.groupby(["architecture", "solver"]).error.median()
-    listed = ", ".join(f"{architecture} by {solver} {error:.2g}" for (architecture, solver), error in errors.items())
-    return f"On {name} at context {rows.context.max()}: lower bound {last.lower.max():.2g}, {listed}."
+    found = [f"no linear model is below {bound_text(lower, 'lower', 2)}" for lower in last.lower.dropna()[:1] if lower]
+    for (architecture, solver), errors in last.groupby(["architecture", "solver"]).error:
+        spread = f" ({errors.min():.2g} to {errors.max():.2g})" if len(errors) > 1 else ""
+        found.append(f"{architecture} by {solver} {errors.median():.2g}{spread}")
+    return f"On {name} at context {rows.context.max()}: {', '.join(found)}."

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
 from seqtheory.analysis.memory import memory_function
-from seqtheory.analysis.perturbation import BETAS, Protocol, crossing, perturbation_curve
-from seqtheory.analysis.tables import finished, over_seeds
+from seqtheory.analysis.perturbation import BETAS, DRAWS, Protocol, crossing, perturbation_curve
+from seqtheory.analysis.tables import finished, over_seeds, training
 from seqtheory.core.component import Count
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Norm
@@ -26,14 +26,19 @@ PROTOCOLS: dict[Protocol, str] = {"directed": "one move toward instability", "ra
 BEYOND = 8
 """Memory functions are drawn for this many horizons, to show what a model does past the lags that it was fitted on."""
 
-DRAWN_RANGE = 1e8
+ALL_LAGS = 2**16  # drawn when the horizon is infinite: the longest preview of a kernel
+DRAWN_STEPS = 200  # of a memory function, spaced geometrically: enough for a smooth line
+DRAWN_RANGE = 1e8  # below the target's peak; an exponential's tail would flatten every other line
+CEILING = 100  # times the largest unperturbed error; an unstable model's error would do the same
 
 
 @dataclass(frozen=True)
 class StableApproximation(Study):
     """Memory functions, slowest poles and perturbation curves of recurrent models, as their width grows."""
 
-    draws: Count = 30
+    revision: ClassVar[int] = 2
+
+    draws: Count = DRAWS
 
     def charts(self, results: Trials) -> list[Chart]:
         rows = finished(results)
@@ -41,7 +46,8 @@ class StableApproximation(Study):
         if rows.empty:
             return []
         rows = _briefly_named(rows)
-        best = rows.loc[rows.groupby(["target", "architecture", "width"]).error.idxmin()]
+        scores = rows.get("validation_error", rows.error).fillna(rows.error)  # A construction has no seed to pick.
+        best = rows.loc[scores.groupby([rows.target, rows.architecture, rows.width]).idxmin()]
         by_target = [own for _, own in best.groupby("target")]
         perturbed = [self._perturbations(results, own, protocol) for protocol in PROTOCOLS for own in by_target]
         return [_memories(results, best), _poles(results, rows), *perturbed]
@@ -52,16 +58,19 @@ class StableApproximation(Study):
             problem = results.problem(own.trial.iloc[0])
             error = partial(_error, problem, candidates("norm", problem.norm).pick(problem)[0])
             curves = [perturbation_curve(results.fitted(t), error, protocol, draws=self.draws) for t in own.trial]
-            ceiling = 100 * max(curve[0] for curve in curves)
+            ceiling = CEILING * max(curve[0] for curve in curves)
             series = [_clipped(f"width {w}", BETAS, c, 0.0, ceiling) for w, c in zip(own.width, curves, strict=True)]
-            panels.append(Panel(architecture, "beta", f"{problem.norm} error E(beta)", series))
+            panels.append(
+                Panel(architecture, "beta", f"{problem.norm} error E(beta)", series, note=training(own.curve))
+            )
             crossings = [crossing(curves[0], wide) for wide in curves[1:]]
             findings.append(f"{architecture}: {', '.join(f'{beta:.2g}' if beta else '-' for beta in crossings)}")
         caption = (
-            "The worst error found when no weight moves by more than beta, for the best seed of each width. An "
-            "approximation is stable if wider models keep their lead up to a fixed beta, and unstable if the curves "
-            "cross ever nearer 0. Where each wider model's curve first passes the narrowest one's (a dash means "
-            f"not by beta = {BETAS[-1]:.2g}): {'; '.join(findings)}."
+            "The worst error found when no weight moves by more than beta, for each width's seed of least validation "
+            "error. An approximation is stable if wider models keep their lead up to a fixed beta, and unstable if the "
+            "curves cross ever nearer 0; the few moves tried can show fragility, but not rule it out. Where each wider "
+            f"model's curve first passes the narrowest one's (a dash means not by beta = {BETAS[-1]:.2g}): "
+            f"{'; '.join(findings)}."
         )
         return Chart(f"Perturbing {rows.target.iloc[0]}: {PROTOCOLS[protocol]}", caption, panels)
 
@@ -70,10 +79,9 @@ def _briefly_named(rows: "pd.DataFrame") -> "pd.DataFrame":
     """Name targets without their parameters, and models by their parameterisation, where that tells them apart."""
     models = rows.architecture.where(rows.solver != "construct", rows.architecture + ", constructed")
     poles = rows["architecture.parameterisation"] + " poles" if "architecture.parameterisation" in rows else models
-    names = {"target": (rows["target.name"], rows.target), "architecture": (poles.fillna(models), models)}
-    return rows.assign(
-        **{c: short if short.nunique() == full.nunique() else full for c, (short, full) in names.items()}
-    )
+    targets = rows["target.name"] if rows["target.name"].nunique() == rows.target.nunique() else rows.target
+    poles = poles.fillna(models)
+    return rows.assign(target=targets, architecture=poles if poles.nunique() == models.nunique() else models)
 
 
 def _error(problem: Problem, norm: Norm, model: Model) -> float:
@@ -92,8 +100,8 @@ def _memories(results: Trials, rows: "pd.DataFrame") -> Chart:
     for name, own in rows[rows.width == rows.width.max()].groupby("target"):
         problem = results.problem(own.trial.iloc[0])
         assert isinstance(problem.target, Filter)
-        lags = BEYOND * problem.horizon if isinstance(problem.horizon, int) else 2**16
-        steps = np.unique(np.geomspace(1, lags, 200).astype(int))
+        lags = BEYOND * problem.horizon if isinstance(problem.horizon, int) else ALL_LAGS
+        steps = np.unique(np.geomspace(1, lags, DRAWN_STEPS).astype(int))
         wanted = memory_function(problem.target, lags)[steps - 1]
         low, high = wanted.max() / DRAWN_RANGE, wanted.max() * 10
         series, ends = [_clipped("target", steps, wanted, low, high, "dashed")], []
@@ -101,18 +109,18 @@ def _memories(results: Trials, rows: "pd.DataFrame") -> Chart:
             found = memory_function(results.fitted(trial), lags)[steps - 1]
             series.append(_clipped(architecture, steps, found, low, high))
             ends.append(f"{architecture} {_parting(steps, wanted, found, low)}")
-        panels.append(Panel(name, "t + 1", "mem(t)", series))
+        panels.append(Panel(name, "t + 1", "mem(t)", series, note=training(own.curve)))
         findings.append(f"on {name}, {', '.join(ends)}")
     caption = (
-        f"Step responses (M1) of each target and of the best seeds of width {rows.width.max()}, fitted on "
-        f"{rows.horizon.iloc[0]} lags. The first step at which a model is off by a factor of 2: {'; '.join(findings)}."
+        f"Step responses (M1) of each target, and of the seeds of least validation error at width {rows.width.max()}. "
+        f"The first drawn step at which a model is off by a factor of 2: {'; '.join(findings)}."
     )
     return Chart("Memory functions", caption, panels)
 
 
 def _parting(steps: Array, wanted: Array, found: Array, floor: float) -> str:
     apart = (np.maximum(wanted, found) > floor) & ((found > 2 * wanted) | (wanted > 2 * found))
-    return str(steps[apart][0] - 1) if apart.any() else "never"
+    return str(steps[apart][0] - 1) if apart.any() else f"none of {steps[-1]}"
 
 
 def _poles(results: Trials, rows: "pd.DataFrame") -> Chart:
@@ -120,7 +128,7 @@ def _poles(results: Trials, rows: "pd.DataFrame") -> Chart:
     stable, panels, findings = rows[rows.margin > 0], [], []
     for name, own in stable.groupby("architecture"):
         series = [over_seeds(label, each, "width", "margin") for label, each in own.groupby("target")]
-        panels.append(Panel(name, "width", "1 - |slowest pole|", series))
+        panels.append(Panel(name, "width", "1 - |slowest pole|", series, note=training(own.curve)))
         findings.append(f"{name}: " + ", ".join(f"{s.y[0]:.2g} to {s.y[-1]:.2g} on {s.label}" for s in series))
     caption = (
         "The slowest pole's distance from the unit circle, from the least width to the largest, as a median over "

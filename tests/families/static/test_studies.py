@@ -1,11 +1,11 @@
 """Each static experiment shows its lesson."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import seqtheory as st
-
-pytestmark = pytest.mark.slow
 
 
 def run(name, out):
@@ -20,13 +20,14 @@ def slope(line, last=0):
     return np.polyfit(np.log(line["x"][-last:]), np.log(line["y"][-last:]), 1)[0]
 
 
+@pytest.mark.slow
 def test_smoothness_sets_the_rate_and_the_rate_gives_it_back(tmp_path):
     table, (jackson, bernstein, relu, cusp) = run("jackson_bernstein", tmp_path)
     series = table[table.construction == "minimax"]
     assert (series.error <= series.upper).all() and (series.error <= 1.001 * series.lower).all()
-    assert [slope(jackson[f"a = {a}"], 4) for a in (1, 2, 3)] == pytest.approx([-1, -2, -3], abs=0.06)
-    assert bernstein["from the rate"]["y"] == pytest.approx([0.5, 1, 1.5, 2, 2.5, 3], abs=0.05)
-    assert slope(relu["polynomial"], 4) == pytest.approx(-1, abs=0.05)
+    assert [slope(jackson[f"a = {a}"], 2) for a in (1, 2, 3)] == pytest.approx([-1, -2, -3], abs=0.02)
+    assert bernstein["from the rate"]["y"] == pytest.approx([0.5, 1, 1.5, 2, 2.5, 3], abs=0.01)
+    assert slope(relu["polynomial"], 2) == pytest.approx(-1, abs=0.01)
     rates = {
         "polynomial": -0.5,
         "uniform_steps": -0.5,
@@ -34,19 +35,26 @@ def test_smoothness_sets_the_rate_and_the_rate_gives_it_back(tmp_path):
         "adaptive_steps": -1,
         "adaptive_knots": -2,
     }
-    assert {name: slope(line, 4) for name, line in cusp.items()} == pytest.approx(rates, abs=0.05)
+    assert {name: slope(line, 2) for name, line in cusp.items()} == pytest.approx(rates, abs=0.01)
 
 
+@pytest.mark.slow
 def test_sampling_keeps_its_rate_where_grids_stall(tmp_path):
     _, panels = run("barron_vs_grid", tmp_path)
     units = ("threshold", "relu", "cosine")
-    assert [slope(panel[unit]) for panel in panels for unit in units] == pytest.approx([-0.5] * 12, abs=0.1)
-    assert [slope(panel["box_grid"]) for panel in panels] == pytest.approx([-1, -1 / 4, -1 / 16, -1 / 64], abs=0.08)
+    slopes = [slope(panel[unit]) for panel in panels for unit in units]
+    assert slopes == pytest.approx([-0.5] * 12, abs=0.1)  # Eight draws leave each slope a deviation near 0.03.
+    assert np.mean(slopes) == pytest.approx(-0.5, abs=0.02)
+    for panel, dimension in zip(panels, (1, 4), strict=False):
+        boxes = dict(zip(panel["box_grid"]["x"], panel["box_grid"]["y"], strict=True))
+        assert boxes[256] / boxes[4096] == pytest.approx(16 ** (1 / dimension), rel=0.03)
+    assert all(panel["box_grid"]["y"][-1] > 0.85 * panel["box_grid"]["y"][0] for panel in panels[2:])
     for grid in ("box_grid", "bump_grid"):
         assert panels[0][grid]["y"][-1] < min(panels[0][unit]["y"][-1] for unit in units)
         assert all(panel[grid]["y"][-1] > 2 * panel[unit]["y"][-1] for panel in panels[2:] for unit in units)
 
 
+@pytest.mark.slow
 def test_composition_does_what_shallow_networks_do_not(tmp_path):
     table, (_, pieces, *radial) = run("depth_separation", tmp_path)
     bounded = table.dropna(subset="lower")
@@ -60,6 +68,7 @@ def test_composition_does_what_shallow_networks_do_not(tmp_path):
         assert deep["y"][deep["x"].index(shallow["x"][-1])] < shallow["y"][-1] / 20
 
 
+@pytest.mark.slow
 def test_each_layer_quarters_the_error_of_a_square(tmp_path):
     table, (square, _, smooth) = run("yarotsky", tmp_path)
     deep = square["constructed, width 3"]
@@ -68,6 +77,17 @@ def test_each_layer_quarters_the_error_of_a_square(tmp_path):
     assert min(square["trained, width 6"]["y"]) > 1e6 * deep["y"][-1]
     products = table[table.construction == "yarotsky_polynomial"]
     assert (products.error <= products["bound.products_upper"] + products.floor).all()
-    for order in (2, 3):
-        assert slope(smooth[f"n = {order}, d = 1"], 3) == pytest.approx(-order, abs=0.2)
-        assert slope(smooth[f"n = {order}, d = 2"], 3) == pytest.approx(-order, abs=0.6)
+    # Fits at the boundary are off centre, and add a term h^(n + 1/2) to the L2 error. The next test has the exact rate.
+    for order, dimension in itertools.product((2, 3), (1, 2)):
+        assert order - 0.02 < -slope(smooth[f"n = {order}, d = {dimension}"], 2) < order + 0.5
+
+
+@pytest.mark.parametrize("powers", [(2,), (3,), (1, 1), (2, 1)], ids=str)
+def test_halving_the_cells_divides_the_error_on_a_monomial_of_degree_n_by_two_to_the_n(powers):
+    """What a polynomial of lower degree leaves of it is the same near every node, but for the scale h^n."""
+    order = sum(powers)
+    solvers = [st.solvers.YarotskySmooth(order, cells) for cells in (3, 6)]
+    target = st.targets.Polynomial((1.0,), (powers,))
+    table = st.sweep(target, "relu_network", solver=solvers, width=2048, depth=25, norm="sup", effort="fast").table
+    coarse, fine = table.sort_values("cells").error
+    assert coarse / fine == pytest.approx(2**order, rel=0.01)

@@ -4,16 +4,15 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 
-from seqtheory.analysis.curves import Curve, Point, curves, grouped
+from seqtheory.analysis.curves import Curve, Point
 from seqtheory.analysis.reservoirs import memory_capacity
-from seqtheory.analysis.tables import banded
+from seqtheory.analysis.tables import banded, target_names, training, tuned
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials
 from seqtheory.core.target import Filter
-from seqtheory.engine.results import Results
 
 RELATIVE = "error / the target's deviation"
 TRAINED = "trained parameters"
@@ -37,14 +36,20 @@ def _series(curve: Curve, x: Callable[[Point], int]) -> Series:
 
 def _by_target(results: Trials, solver: str) -> dict[str, list[Curve]]:
     """One solver's curves. The architectures that most targets share come first, so that their colours agree."""
-    found = [curve for curve in curves(cast(Results, results)) if curve.points and curve.solver == solver]
-    shared = Counter(curve.architecture for curve in found)
-    return grouped(sorted(found, key=lambda curve: -shared[curve.architecture]), lambda curve: curve.task.target)
+    found = tuned(results)
+    shared = Counter(curve.architecture for curve in found if curve.solver == solver)
+    by_target: dict[str, list[Curve]] = {}
+    for name, curve in sorted(zip(target_names(found), found, strict=True), key=lambda p: -shared[p[1].architecture]):
+        if curve.solver == solver:
+            by_target.setdefault(name, []).append(curve)
+    return by_target
 
 
 @dataclass(frozen=True)
 class ReservoirUniversality(Study):
     """Each family's error against the size of its readout, and its memory capacity against its width."""
+
+    revision: ClassVar[int] = 2
 
     def charts(self, results: Trials) -> list[Chart]:
         by_target = _by_target(results, "ridge")
@@ -63,7 +68,7 @@ class ReservoirUniversality(Study):
     def _finding(self, target: str, found: Sequence[Curve]) -> str:
         best, worst = (pick(found, key=lambda curve: _median(curve.points[-1])) for pick in (min, max))
         ends = [f"{_median(curve.points[-1]):.2g} ({curve.architecture})" for curve in (best, worst)]
-        return f"On {target}, the widest models range from {' to '.join(ends)}."
+        return f"On {target}, the curves end between {' and '.join(ends)}, each at its own largest size."
 
     def _capacities(self, results: Trials, by_target: dict[str, list[Curve]]) -> Chart:
         def capacity(point: Point) -> float:
@@ -89,32 +94,35 @@ class ReservoirUniversality(Study):
 class RandomVsTrained(Study):
     """A reservoir and a trained RNN, compared at equal width and at equal numbers of trained parameters."""
 
+    revision: ClassVar[int] = 2
+
     def charts(self, results: Trials) -> list[Chart]:
-        pairs = {
-            target: (fixed[0], trained[0])
-            for target, fixed in _by_target(results, "ridge").items()
-            if (trained := _by_target(results, "gradient").get(target))
-        }
+        fixed, trained = _by_target(results, "ridge"), _by_target(results, "gradient")
+        pairs = {target: (fixed[target][0], trained[target][0]) for target in fixed if target in trained}
         if not pairs:
             return []
         axes: dict[str, Callable[[Point], int]] = {"width": lambda point: point.x, TRAINED: _trained}
         return [
             Chart(
                 f"Random and trained recurrences, by {name}",
-                "Medians and ranges over seeds. Training gives an error that is reached, not the best one. "
+                "Medians and ranges over seeds. Each is an error that was reached, and more training or another "
+                "setting may lower it. The reservoir's curve is interpolated between its sizes. "
                 + " ".join(self._finding(target, *pair, x, name) for target, pair in pairs.items()),
-                [Panel(target, name, RELATIVE, [_series(c, x) for c in pair]) for target, pair in pairs.items()],
+                [
+                    Panel(target, name, RELATIVE, [_series(curve, x) for curve in pair], note=training(pair))
+                    for target, pair in pairs.items()
+                ],
             )
             for name, x in axes.items()
         ]
 
     def _finding(self, target: str, fixed: Curve, trained: Curve, x: Callable[[Point], int], name: str) -> str:
-        sizes, errors = np.log([(x(point), _median(point) or 1e-300) for point in fixed.points]).T
+        sizes, errors = np.log([(x(point), _median(point) or np.finfo(float).tiny) for point in fixed.points]).T
         shared = [point for point in trained.points if x(fixed.points[0]) <= x(point) <= x(fixed.points[-1])]
         if not shared:
             return f"On {target} the two ladders do not overlap."
         ratios = [np.exp(np.interp(np.log(x(point)), sizes, errors)) / _median(point) for point in shared]
         return (
-            f"On {target}, at equal {name}, the error of {fixed.architecture} is {min(ratios):.2g} to "
+            f"On {target}, at equal {name}, the median error of {fixed.architecture} is {min(ratios):.2g} to "
             f"{max(ratios):.2g} times that of {trained.architecture}."
         )

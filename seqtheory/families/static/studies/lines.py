@@ -2,22 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
-
-from seqtheory.analysis.curves import Curve, Point, curves
-from seqtheory.analysis.tables import banded
-from seqtheory.core.study import Chart, Panel, Series, Trials
-from seqtheory.engine.results import Results
+from seqtheory.analysis.curves import Curve, Point
+from seqtheory.analysis.tables import banded, mean_slope, training
+from seqtheory.core.study import Chart, Panel, Series
 
 Finding = tuple[Panel, str]
 """A panel, and what was measured in it."""
-
-
-def finished(results: Trials) -> list[Curve]:
-    """The curves that have points."""
-    return [curve for curve in curves(cast(Results, results)) if curve.points]
 
 
 def column(curve: Curve, name: str) -> Any:
@@ -47,18 +39,26 @@ def bound(curve: Curve, name: str, label: str, group: str, x: Callable[[Point], 
     return Series(label, [x(point) for point in points], values, "dashed", group=group)
 
 
-def slope(series: Series, last: int = 0) -> float:
-    """The slope on logarithmic axes, of all points or the `last` few; NaN without two positive values."""
-    points = np.log([(x, y) for x, y in zip(series.x, series.y, strict=True) if y > 0][-last:]).reshape(-1, 2)
-    return float(np.polyfit(points[:, 0], points[:, 1], 1)[0]) if len(set(points[:, 0])) > 1 else math.nan
+def panel(title: str, xlabel: str, drawn: Sequence[Curve], series: Sequence[Series], **scales: Any) -> Panel:
+    """A panel of errors, which names the norm of the `drawn` curves and how they were trained."""
+    norms = " or ".join(sorted({curve.task.norm for curve in drawn}))
+    return Panel(title, xlabel, f"{norms} error", series, note=training(drawn), **scales)
 
 
 def slopes(lines: Iterable[Series], last: int = 0) -> str:
-    """Each line's slope, in words."""
-    return ", ".join(f"{slope(series, last):.2f} ({series.label})" for series in lines)
+    """Each line's mean slope, over all points or the `last` few, in words."""
+    found = [(mean_slope(line.x[-last:], line.y[-last:]), line.label) for line in lines]
+    return ", ".join(f"{slope:.2f} ({label})" for slope, label in found if math.isfinite(slope)) or "not measured"
+
+
+def largest_share(among: Iterable[Curve], name: str) -> str:
+    """The largest error over the upper bound `name`, in words."""
+    rows = (row for curve in among for point in curve.points for row in point.rows)
+    shares = [row["error"] / row[f"bound.{name}"] for row in rows if row.get(f"bound.{name}")]
+    return f"the errors found reach {max(shares):.2f} of the bound" if shares else "the bound does not apply"
 
 
 def chart(title: str, findings: Sequence[Finding]) -> list[Chart]:
     """One chart of the panels that hold any points; none if there is no such panel."""
     drawn = [(panel, text) for panel, text in findings if any(series.x for series in panel.series)]
-    return [Chart(title, " ".join(text for _, text in drawn), [panel for panel, _ in drawn])] if drawn else []
+    return [Chart(title, " ".join(text for _, text in drawn if text), [panel for panel, _ in drawn])] if drawn else []
