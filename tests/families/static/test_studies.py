@@ -27,7 +27,7 @@ def test_smoothness_sets_the_rate_and_the_rate_gives_it_back(tmp_path):
     assert (series.error <= series.upper).all() and (series.error <= 1.001 * series.lower).all()
     assert [slope(jackson[f"a = {a}"], 2) for a in (1, 2, 3)] == pytest.approx([-1, -2, -3], abs=0.02)
     assert bernstein["from the rate"]["y"] == pytest.approx([0.5, 1, 1.5, 2, 2.5, 3], abs=0.01)
-    assert slope(relu["polynomial"], 2) == pytest.approx(-1, abs=0.01)
+    assert 254 * relu["polynomial"]["y"][-1] == pytest.approx(0.2801695 / 2, rel=1e-3)  # The constant of Bernstein.
     rates = {
         "polynomial": -0.5,
         "uniform_steps": -0.5,
