@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from seqtheory.core.capability import Capability
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Horizon, Signature, Target
-from seqtheory.families.static.promises import broken_promises
+from seqtheory.families.static.promises import MAX_ORDER, DifferenceBound, Sample
 from seqtheory.families.static.regions import Cube, Region
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -20,7 +20,7 @@ Activation = Literal["threshold", "relu", "cosine"]
 POWERS = {"l1": 1.0, "l2": 2.0, "sup": math.inf}
 """The norms of a static function, each with the p of its L^p."""
 
-PREVIEW_POINTS = 2000
+PREVIEW_POINTS = 2000  # about one for each pixel of a figure's width
 
 
 class Hoelder(NamedTuple):
@@ -106,8 +106,8 @@ class Function(Target):
         return x, self.at(x)[:, None]
 
     def horizon(self, requested: Horizon, norm: str) -> Horizon:
-        self.sample(np.random.default_rng(0), 64, 1)
-        if broken := next(broken_promises(self), None):
+        self.sample(np.random.default_rng(0), 64, 1)  # A faulty `evaluate` is refused here, before any work.
+        if broken := next(_broken_promises(self), None):
             raise InputError(f"{self.label}: {broken}.")
         return None
 
@@ -124,6 +124,33 @@ class Function(Target):
             start, end = region.draw(np.random.default_rng(0), 2)
             points = region.project(start + np.outer(position, end - start))
         return {"graph": np.column_stack([position, self.at(points)])}
+
+
+def _broken_promises(target: Function) -> Iterator[str]:
+    """What is wrong with the function's period, breaks, degree and constants of regularity."""
+    interval, breaks = target.interval, target.breaks
+    hoelder = target.hoelder if interval else None
+    if target.periodic and not (interval and math.isclose(interval.side, 2 * math.pi, rel_tol=4 * math.ulp(1.0))):
+        yield "it is periodic, so its region must be an interval of length 2 pi"
+    elif breaks is not None and not _spans(breaks, interval):
+        yield "breaks must be an array that rises from one end of an interval to the other"
+    elif hoelder is not None and not (isinstance(hoelder, Hoelder) and 0 < hoelder.exponent <= 1):
+        yield f"hoelder must be Hoelder(constant, exponent) with 0 < exponent <= 1, not {hoelder}"
+    elif isinstance(target.region, Cube):
+        orders = range(1, (MAX_ORDER if interval else 2) + 1)
+        bounds = [DifferenceBound(f"derivative_bound({k})", target.derivative_bound(k), k, k) for k in orders]
+        if hoelder:
+            bounds.append(DifferenceBound("the constant of hoelder", hoelder.constant, 1, hoelder.exponent))
+        sample = Sample(target.at, target.region, target.periodic)
+        yield from sample.broken_constants(bounds)
+        if breaks is not None:
+            yield from sample.broken_shapes(breaks, target.degree)
+
+
+def _spans(breaks: Array, interval: Cube | None) -> bool:
+    if not (interval and isinstance(breaks, np.ndarray) and breaks.ndim == 1 and len(breaks) >= 2):
+        return False
+    return bool((breaks[0], breaks[-1]) == (interval.low, interval.high) and (np.diff(breaks) > 0).all())
 
 
 @dataclass(frozen=True)
@@ -160,14 +187,6 @@ class HasMonomials(Capability):
     @abstractmethod
     def monomials(self) -> dict[tuple[int, ...], float]:
         """The coefficient of each monomial, keyed by its factors in ascending order: (0, 0, 2) is x_0^2 x_2."""
-
-
-class HasTeeth(Capability):
-    """The function is the tent map on [0, 1], composed with itself."""
-
-    @abstractmethod
-    def tent_folds(self) -> int:
-        """The n of tent^n, which has 2^(n-1) teeth."""
 
 
 class Profile(NamedTuple):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
-THRESHOLD_SLOPE = 8.0
-PROBES = 128
-TIE_BREAK = 1e-3
+THRESHOLD_SLOPE = 8.0  # of the sigmoid: a steeper one is truer to the step, and gives fewer points a gradient
+PROBES = 128  # estimate a unit's spread to about 6%
+TIE_BREAK = 1e-3  # far above rounding, and far below a unit's spread
 
 
 def threshold(z: Tensor) -> Tensor:
@@ -96,9 +96,8 @@ class RadialModule(nn.Module):
     def __init__(self, width: int, inputs: int, outputs: int) -> None:
         super().__init__()
         self.centres = nn.Parameter(2 * torch.rand(width, inputs, dtype=torch.float64) - 1)
-        self.sharpness = nn.Parameter(
-            torch.full((width,), width ** (1 / inputs) / inputs**0.5 / 2, dtype=torch.float64)
-        )
+        spacing = 2 * inputs**0.5 / width ** (1 / inputs)  # The diagonal of a box, were the centres on a grid.
+        self.sharpness = nn.Parameter(torch.full((width,), 1 / spacing, dtype=torch.float64))
         self.output = nn.Linear(width, outputs, dtype=torch.float64)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -24,6 +24,10 @@ class Region(ABC):
     def project(self, x: Array) -> Array:
         """The nearest point of the region to each row of `x`."""
 
+    def landmarks(self) -> Array:
+        """Points where a function is often extreme, and which in many dimensions no draw comes near."""
+        return np.empty((0, self.inputs))
+
 
 @dataclass(frozen=True)
 class Cube(Region):
@@ -50,6 +54,9 @@ class Cube(Region):
     def project(self, x: Array) -> Array:
         return np.clip(x, self.low, self.high)
 
+    def landmarks(self) -> Array:
+        return np.outer([self.low, self.middle, self.high], np.ones(self.inputs))
+
 
 @dataclass(frozen=True)
 class GaussianSpace(Region):
@@ -60,6 +67,9 @@ class GaussianSpace(Region):
 
     def project(self, x: Array) -> Array:
         return x
+
+    def landmarks(self) -> Array:
+        return np.zeros((1, self.inputs))
 
 
 @dataclass(frozen=True)

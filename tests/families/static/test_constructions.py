@@ -60,6 +60,22 @@ def test_a_construction_keeps_to_its_size_and_is_a_torch_network(name, target, a
     assert built
 
 
+@pytest.mark.parametrize(
+    ("name", "target", "architecture"),
+    [*CASES, *((fit, T.Cusp(), "polynomial") for fit in ("minimax", "least_squares", "least_deviations"))],
+    ids=lambda value: getattr(value, "label", None),
+)
+def test_a_construction_reads_the_norm_just_where_its_weights_depend_on_it(name, target, architecture):
+    solver, family = registry.make("solver", name), registry.make("architecture", architecture)
+    budget = {axis: {"width": 150, "depth": 7}[axis] for axis in family.axes}
+    target = T.Cusp() if name == "adaptive_knots" else target
+    problems = st.Problem(target, family, "l1", None), st.Problem(target, family, "l2", 8, "tight")
+    one, other = (next(solver.solve(problem, [st.Job(budget, 0)], st.Runtime())).weights for problem in problems)
+    same = all(np.array_equal(one[key], other[key]) for key in one)
+    assert (solver.reads(problems[0], budget) == solver.reads(problems[1], budget)) == same
+    assert solver.reads(problems[0], budget) == solver.reads(st.Problem(target, family, "l1", 8, "fast"), budget)
+
+
 def test_every_construction_has_a_case():
     classes = [entry.value for entry in registry.entries("solver").values()]
     assert {cls.name for cls in classes if issubclass(cls, Construction)} == {name for name, _, _ in CASES}

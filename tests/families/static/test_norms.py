@@ -16,6 +16,7 @@ from seqtheory.families.static.numerics.layers import Layer, constant, forward, 
 from seqtheory.families.static.regions import Cube
 
 T = st.targets
+TRIG = "trigonometric_polynomial"
 NORMS = {"sup": st.norms.FunctionSup(), "l1": st.norms.FunctionL1(), "l2": st.norms.FunctionL2()}
 
 
@@ -91,7 +92,7 @@ class Spike(Function):
 def test_a_grid_maximum_is_never_called_a_supremum():
     unknown, promised = (measure(Spike(promises), constant(1, 0.0), "sup") for promises in (False, True))
     assert (unknown.kind, unknown.from_below) == ("sampled", True) and unknown.error < 1
-    assert promised.kind == "enclosed" and promised.low <= 1 <= promised.error + promised.floor
+    assert promised.kind == "enclosed" and promised.low <= 1 <= promised.error + promised.floor < 1.001
 
 
 @pytest.mark.parametrize("architecture", ["polynomial", "trigonometric_polynomial", "cosine_network", "radial_network"])
@@ -102,11 +103,100 @@ def test_a_smooth_model_is_enclosed(architecture, target):
     model = problem.model(budget, {name: tensor.numpy() for name, tensor in state.items()})
     x = np.linspace(target.interval.low, target.interval.high, 100_001)
     y = model.predict(x[:, None])[:, 0]
-    curvature = np.abs(np.diff(y[::100], 2)).max() * 1000**2
-    assert curvature <= problem.architecture.curvature(model.weights, target.interval)
     measured, largest = NORMS["sup"].measure(problem, model), np.abs(target.at(x) - y).max()
     assert measured.kind == "enclosed" and largest <= measured.error + measured.floor
     assert measured.low == pytest.approx(largest, rel=1e-6) and measured.error == pytest.approx(largest, rel=1e-6)
+
+
+@pytest.mark.parametrize("architecture", ["polynomial", "trigonometric_polynomial", "cosine_network", "radial_network"])
+def test_the_modulus_holds_off_the_real_line(architecture):
+    family, rng = registry.make("architecture", architecture), np.random.default_rng(0)
+    state = family.initial({"width": 9}, st.Signature(1, 1), 0).state_dict()
+    w = {name: tensor.abs().numpy() for name, tensor in state.items()} | {"interval": np.array([-1.0, 2.0])}
+    left, length, height = rng.uniform(-2, 2, 500), *rng.random((2, 500))
+    z = (left + length * rng.random(500) + 1j * height * rng.choice([-1, 1], 500))[:, None]
+    value = {
+        "polynomial": lambda: np.cos(np.arange(9) * np.arccos((2 * z - 1) / 3)) @ w["coefficients"],
+        "trigonometric_polynomial": lambda: np.c_[np.cos(z * range(9)), np.sin(z * range(1, 9))] @ w["coefficients"],
+        "cosine_network": lambda: np.cos(z @ w["layers.0.weight"].T + w["layers.0.bias"]) @ w["layers.1.weight"][0],
+        "radial_network": lambda: np.exp(-(((z - w["centres"].T) * w["sharpness"]) ** 2)) @ w["output.weight"][0],
+    }[architecture]()
+    assert (np.abs(value) <= family.modulus(w, left, left + length, height)).all()
+
+
+@dataclass(frozen=True)
+class Root(Function):
+    """|x - centre|^0.5 on [0, 1], with one promise or none."""
+
+    centre: float = 0.0
+    promise: str = "breaks"
+
+    def evaluate(self, x):
+        return np.abs(x - self.centre) ** 0.5
+
+    @property
+    def breaks(self):
+        return np.unique([0.0, self.centre, 1.0]) if self.promise == "breaks" else None
+
+    @property
+    def hoelder(self):
+        return st.Hoelder(1.0, 0.5) if self.promise == "hoelder" else None
+
+
+def dense_error(target, model, norm):
+    """On a mesh that crowds around the ends and the singular points, by the trapezoidal rule."""
+    low, high = target.interval.low, target.interval.high
+    special = np.unique(np.r_[low, high, getattr(target, "centre", 0.0)])
+    near = (special[:, None, None] + np.outer([-1, 1], np.geomspace(1e-14, 1, 3000))).ravel()
+    x = np.unique(np.r_[np.linspace(low, high, 40_001), special, near].clip(low, high))
+    x = x if target.breaks is None else np.union1d(x, target.breaks)
+    size = np.abs(target.at(x) - model.predict(x[:, None])[:, 0])
+    return size.max() if norm == "sup" else (np.trapezoid(size ** int(norm[1]), x) / (high - low)) ** (1 / int(norm[1]))
+
+
+def test_the_widest_polynomial_on_a_cusp():
+    row = st.sweep("cusp", "polynomial", width=1024).table.iloc[0]
+    assert row.error_kind == "enclosed" and row.error == pytest.approx(row.lower, rel=1e-6)
+    assert row.error == pytest.approx(0.0109059, rel=1e-5)
+
+
+ROUGH = [T.Cusp(0.1), T.Zigzag(turns=40), Root(), Root(0.3, "hoelder"), Root(0.3, "none")]
+PERIODIC = [T.PeriodicCusp(0.3), T.PeriodicCusp(3.5), T.EulerSpline(3)]
+SERIES = [*((t, "polynomial", "least_squares") for t in ROUGH), *((t, TRIG, "least_squares") for t in PERIODIC)]
+NETWORKS = [(t, f"{unit}_network", "auto") for t in ROUGH for unit in ("relu", "threshold", "cosine", "radial")]
+
+
+@pytest.mark.parametrize(
+    ("target", "architecture", "solver", "width"),
+    [
+        *((*case, 200) for case in SERIES),
+        *((*case, 24) for case in NETWORKS[-8:]),
+        *(pytest.param(*case, 1024, marks=pytest.mark.slow) for case in SERIES),
+        *(pytest.param(*case, 100, marks=pytest.mark.slow) for case in NETWORKS),
+    ],
+    ids=lambda value: getattr(value, "label", None),
+)
+def test_an_error_on_a_rough_target_is_the_dense_one(target, architecture, solver, width):
+    results = st.sweep(target, architecture, solver=solver, width=width, norm=["sup", "l2"])
+    for row in results.rows:
+        dense, se = dense_error(target, results.fitted(row["trial"]), row["norm"]), row.get("error_se") or 0
+        assert row["error"] == pytest.approx(dense, rel=0.01, abs=5 * se + row["floor"]) and se < 0.01 * dense
+        assert row["norm"] == "l2" or row["error"] + row["floor"] >= dense * (1 - 1e-3 * row["from_below"])
+
+
+def test_a_wide_enclosure_is_not_reported_as_the_error():
+    row = st.sweep(Root(0.3, "hoelder"), "relu_network", width=64).table.iloc[0]
+    assert (row.error_kind, row.from_below) == ("sampled", True) and row.error_high > 2 * row.error
+
+
+def test_a_smooth_target_is_enclosed_down_to_rounding():
+    row = st.sweep(T.Wave(1, 200.0), "polynomial", width=200).table.iloc[0]
+    assert row.error_kind == "enclosed" and row.error < 2e-13
+
+
+def test_a_supremum_in_a_corner_of_many_dimensions_is_found():
+    assert measure(T.Product(64), constant(64, 0.0), "sup").error == 1
+    assert measure(T.Bell(64), constant(64, 0.0), "sup").error == 1
 
 
 def test_several_inputs_are_sampled():

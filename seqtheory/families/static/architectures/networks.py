@@ -21,8 +21,8 @@ from seqtheory.numerics.arrays import Array, Arrays
 if TYPE_CHECKING:
     import torch
 
-WIDTH = Axis((4, 8, 16, 32, 64), 2**20)
-DEPTH = Axis((1,), 256)
+WIDTH = Axis((4, 8, 16, 32, 64), 2**20)  # a million knots bring a smooth function's error to about 1e-12
+DEPTH = Axis((1,), 256)  # past the 6 rounds of 26 layers that multiply 64 factors to rounding
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,7 @@ class Network(Movable, ABC):
 
         units = [signature.inputs, *[budget["width"]] * budget.get("depth", 1), signature.outputs]
         if (count := sum((before + 1) * after for before, after in itertools.pairwise(units))) > MAX_WEIGHTS:
-            raise InputError(
-                f"A dense {self.name} of {dict(budget)} has {count:,} weights; the limit is {MAX_WEIGHTS:,}."
-            )
+            raise InputError(f"A dense network of {dict(budget)} has {count:,} weights; the limit is {MAX_WEIGHTS:,}.")
         return NetworkModule.dense(units, self.activation)
 
     def restore(self, budget: Budget, signature: Signature, weights: Arrays) -> "torch.nn.Module":
@@ -100,6 +98,6 @@ class CosineNetwork(Network):
     axes: ClassVar[Mapping[str, Axis]] = {"width": WIDTH}
     activation: ClassVar[Activation] = "cosine"
 
-    def curvature(self, weights: Arrays, interval: Cube) -> float:
+    def modulus(self, weights: Arrays, left: Array, right: Array, height: Array) -> Array:
         hidden, output = unpack(weights, 1)
-        return float(np.abs(output.matrix[0]) @ (hidden.matrix[:, 0] * interval.side) ** 2)
+        return abs(output.matrix).sum() * np.cosh(abs(hidden.matrix).max() * height) + np.abs(output.bias)

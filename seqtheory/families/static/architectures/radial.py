@@ -23,7 +23,7 @@ class RadialNetwork(Movable):
     """A function of a vector: a constant plus `width` Gaussian bumps exp(-s^2 |x - c|^2)."""
 
     domains: ClassVar[tuple[str, ...]] = ("static",)
-    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis(WIDTH.ladder, 2**17)}
+    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis(WIDTH.ladder, 2**17)}  # each point meets every bump
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
         from seqtheory.families.static.modules import RadialModule
@@ -51,10 +51,12 @@ class RadialNetwork(Movable):
         half = cube.side / 2
         return {**weights, "centres": cube.middle + half * weights["centres"], "sharpness": weights["sharpness"] / half}
 
-    def curvature(self, weights: Arrays, interval: Cube) -> float:
-        return float(2 * np.abs(weights["output.weight"][0]) @ (weights["sharpness"] * interval.side) ** 2)
+    def modulus(self, weights: Arrays, left: Array, right: Array, height: Array) -> Array:
+        growth = np.exp(np.square(np.abs(weights["sharpness"]).max() * height))
+        return np.abs(weights["output.weight"]).sum() * growth + np.abs(weights["output.bias"])
 
     def from_bumps(self, centres: Array, sharpness: float, heights: Array, offset: float) -> Arrays:
+        """The weights of offset + sum_j heights_j exp(-sharpness^2 |x - centres_j|^2)."""
         return {
             "centres": centres,
             "sharpness": np.full(len(centres), sharpness),

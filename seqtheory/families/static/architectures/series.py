@@ -1,17 +1,17 @@
 """Polynomials and trigonometric polynomials of one input."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from seqtheory.core.architecture import Architecture, Axis, Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Signature
 from seqtheory.families.static.approximant import Movable
-from seqtheory.families.static.numerics.bases import Chebyshev, Fourier
+from seqtheory.families.static.numerics.bases import Basis, Chebyshev, Fourier
 from seqtheory.families.static.regions import Cube
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -24,7 +24,14 @@ class Expansion(Architecture):
     """A linear combination of the basis functions of degree below `width`."""
 
     domains: ClassVar[tuple[str, ...]] = ("static",)
-    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((2, 4, 8, 16, 32, 64), 1024)}
+    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((2, 4, 8, 16, 32, 64), 1024)}  # a fit costs width^3
+
+    @abstractmethod
+    def basis(self, interval: Cube) -> Basis: ...
+
+    def from_coefficients(self, coefficients: Array, interval: Cube) -> Arrays:
+        """The weights of a combination of `basis(interval)`."""
+        return {"coefficients": coefficients}
 
     def check(self, budget: Budget, signature: Signature) -> None:
         if signature.inputs != 1:
@@ -52,12 +59,9 @@ class TrigonometricPolynomial(Expansion):
     def basis(self, interval: Cube) -> Fourier:
         return Fourier(interval.low)
 
-    def from_coefficients(self, coefficients: Array, interval: Cube) -> Arrays:
-        return {"coefficients": coefficients}
-
-    def curvature(self, weights: Arrays, interval: Cube) -> float:
+    def modulus(self, weights: Arrays, left: Array, right: Array, height: Array) -> Array:
         sizes = np.abs(Fourier().amplitudes(weights["coefficients"]))
-        return float(sizes @ (np.arange(len(sizes)) * interval.side) ** 2)
+        return sizes.sum() * np.cosh((len(sizes) - 1) * height)
 
 
 @dataclass(frozen=True)
@@ -84,9 +88,8 @@ class Polynomial(Expansion, Movable):
     def moved(self, weights: Arrays, cube: Cube) -> Arrays:
         return self.from_coefficients(weights["coefficients"], cube)
 
-    def curvature(self, weights: Arrays, interval: Cube) -> float:
-        """|T_k(t)| <= T_k(r) wherever |t| <= r and 1 <= r, term by term in the second derivative."""
-        own = Chebyshev(*weights["interval"])
-        reach = np.abs(own.standardise(np.array([interval.low, interval.high]))).max(initial=1.0)
-        second = chebyshev.chebder(weights["coefficients"], 2, scl=2 * interval.side / (own.high - own.low))
-        return float(chebyshev.chebval(reach, np.abs(second)))
+    def modulus(self, weights: Arrays, left: Array, right: Array, height: Array) -> Array:
+        """|T_k| <= cosh(k u) in the ellipse with foci +-1 and half axis cosh u. It is convex, so the corners decide."""
+        corners = Chebyshev(*weights["interval"]).standardise(np.array([left, right]) + 1j * height)
+        u, coefficients = np.arccosh(corners).real.max(axis=0), weights["coefficients"]
+        return np.abs(coefficients).sum() * np.cosh((len(coefficients) - 1) * u)

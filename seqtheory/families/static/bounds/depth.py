@@ -2,16 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 from seqtheory.core.architecture import Budget
-from seqtheory.core.bound import Bound, Claim
-from seqtheory.core.function import POWERS, Function, HasMonomials, HasTeeth
+from seqtheory.core.bound import Claim
+from seqtheory.core.function import POWERS
 from seqtheory.core.problem import Problem
-from seqtheory.families.static.approximant import HasPieces, lacks_interval, lacks_units
-from seqtheory.families.static.bounds.piecewise import Side
+from seqtheory.families.static.approximant import HasPieces
+from seqtheory.families.static.bounds.base import StaticBound
+from seqtheory.families.static.hypotheses import (
+    lacks_interval,
+    lacks_monomials,
+    lacks_units,
+    monomials_of,
+    total_degree,
+)
 from seqtheory.families.static.numerics.products import Schedule, balanced
-from seqtheory.families.static.regions import Cube
+from seqtheory.families.static.targets.rough import Tent
 
 LINE_ON_TOOTH = {"l1": 1 / 4, "l2": 1 / math.sqrt(12), "sup": 1 / 2}
 """The least error of a line against the tent map on [0, 1]."""
@@ -22,24 +28,7 @@ LINE_ON_SQUARE = {"l1": 1 / 16, "l2": 1 / math.sqrt(180), "sup": 1 / 8}
 CHORD_ON_SQUARE = {"l1": 1 / 6, "l2": 1 / math.sqrt(30), "sup": 1 / 4}
 """The error of the line x against x^2 on [0, 1]."""
 
-MAX_COUNTED_PIECES = 2**256
-
-
-def monomials_of(problem: Problem) -> dict[tuple[int, ...], float]:
-    """The terms of a polynomial on the unit cube; none for another target."""
-    target = problem.target
-    if (
-        isinstance(target, HasMonomials)
-        and isinstance(target, Function)
-        and target.region == Cube(target.region.inputs)
-    ):
-        return problem.shared("monomials", target.monomials)
-    return {}
-
-
-def lacks_monomials(problem: Problem) -> str | None:
-    """Why the target is no polynomial of degree 2 or more; None if it is one."""
-    return None if _degree(problem) >= 2 else "needs a polynomial of degree 2 or more on the unit cube"
+MAX_COUNTED_PIECES = 2**256  # its square is still a float
 
 
 def schedule_of(problem: Problem) -> Schedule:
@@ -48,36 +37,36 @@ def schedule_of(problem: Problem) -> Schedule:
 
 
 @dataclass(frozen=True)
-class SawtoothLower(Bound):
+class SawtoothLower(StaticBound):
     """Against tent^n, p pieces have L1 error at least max((1 - (p-1)/2^(n-1)) / 4, (1 - p/2^n) / 8).
 
     The first term is the share of the teeth that hold no breakpoint, times a line's error on a tooth. The second does
     the same for the windows around the kinks, which are teeth of half the height. L2 and sup follow likewise.
     """
 
-    side: ClassVar[Side] = "lower"
-    source: ClassVar[str] = "S4"
+    side = "lower"
+    source = "S4"
 
-    def declines(self, problem: Problem) -> str | None:
-        return _lacks_pieces(problem) or (None if isinstance(problem.target, HasTeeth) else "needs the tent map")
+    def lacks(self, problem: Problem) -> str | None:
+        return _lacks_pieces(problem) or (None if isinstance(problem.target, Tent) else "needs the tent map")
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim | None:
-        assert isinstance(problem.target, HasTeeth)
-        pieces, own = _max_pieces(problem, budget), 2 ** problem.target.tent_folds()
+        assert isinstance(problem.target, Tent)
+        pieces, own = _max_pieces(problem, budget), 2**problem.target.folds
         untouched = ((1 - 2 * (pieces - 1) / own, 1.0), (1 - pieces / own, 0.5))
         values = [height * share ** (1 / POWERS[problem.norm]) for share, height in untouched if share > 0]
         return Claim(LINE_ON_TOOTH[problem.norm] * max(values)) if values else None
 
 
 @dataclass(frozen=True)
-class ParabolaLower(Bound):
+class ParabolaLower(StaticBound):
     """Against c x^2 plus a line on [0, 1], p pieces have error at least |c| / (8 p^2); 16 in L1, and sqrt 180 in L2."""
 
-    side: ClassVar[Side] = "lower"
-    source: ClassVar[str] = "S3"
+    side = "lower"
+    source = "S3"
 
-    def declines(self, problem: Problem) -> str | None:
-        return _lacks_pieces(problem) or (None if _degree(problem) == 2 else "needs a parabola on [0, 1]")
+    def lacks(self, problem: Problem) -> str | None:
+        return _lacks_pieces(problem) or (None if total_degree(problem) == 2 else "needs a parabola on [0, 1]")
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim | None:
         pieces = _max_pieces(problem, budget)
@@ -86,27 +75,23 @@ class ParabolaLower(Bound):
 
 
 @dataclass(frozen=True)
-class ProductsUpper(Bound):
+class ProductsUpper(StaticBound):
     """k layers of p + 1 ReLUs square to within e = p^(-2k) / 4, so sum c_a x^a is reached to e sum |c_a| (|a| - 1).
 
     For a parabola the error is exactly that in the sup norm, with 6 for 4 in L1, and sqrt 30 in L2.
     """
 
-    side: ClassVar[Side] = "upper"
-    source: ClassVar[str] = "S3"
+    side = "upper"
+    source = "S3"
 
-    def declines(self, problem: Problem) -> str | None:
+    def lacks(self, problem: Problem) -> str | None:
         return lacks_monomials(problem) or lacks_units(problem, "relu")
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim | None:
         precision = schedule_of(problem).precision(budget["width"], budget["depth"])
         products = sum(abs(c) * (len(factors) - 1) for factors, c in monomials_of(problem).items() if factors)
-        shape = CHORD_ON_SQUARE[problem.norm if _degree(problem) == 2 and not lacks_interval(problem) else "sup"]
+        shape = CHORD_ON_SQUARE[problem.norm if total_degree(problem) == 2 and not lacks_interval(problem) else "sup"]
         return Claim(products * precision.error * 4 * shape) if precision else None
-
-
-def _degree(problem: Problem) -> int:
-    return max((len(factors) for factors, c in monomials_of(problem).items() if c), default=0)
 
 
 def _lacks_pieces(problem: Problem) -> str | None:

@@ -2,37 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
-from typing import ClassVar
+
+import scipy
 
 from seqtheory.core.architecture import Budget
-from seqtheory.core.bound import Bound, Claim
+from seqtheory.core.bound import Claim
 from seqtheory.core.function import as_function, cube_of
 from seqtheory.core.problem import Problem
-from seqtheory.families.static.approximant import HasBasis, lacks_basis
-from seqtheory.families.static.bounds.piecewise import Side
-from seqtheory.families.static.numerics.bases import Basis
+from seqtheory.families.static.bounds.base import StaticBound
+from seqtheory.families.static.hypotheses import basis_of, lacks_basis
 from seqtheory.families.static.numerics.minimax import Fit, alternation_level, minimax
 from seqtheory.families.static.promises import MAX_ORDER
 from seqtheory.numerics.arrays import Arrays
 
 
-@cache
 def favard_constant(order: int) -> float:
-    """K_a = (4/pi) sum_j (-1)^(j(a+1)) / (2j+1)^(a+1): (pi/2)^a times the coefficient of x^a in y = sec x + tan x.
-
-    The coefficients follow from 2y' = 1 + y^2.
-    """
-    series = [1.0, 1.0]
-    for n in range(1, order):
-        series.append(sum(series[k] * series[n - k] for k in range(n + 1)) / (2 * (n + 1)))
-    return series[order] * (math.pi / 2) ** order
-
-
-def basis_of(problem: Problem) -> Basis:
-    """The architecture's basis on the target's interval."""
-    assert isinstance(problem.architecture, HasBasis)
-    return problem.architecture.basis(cube_of(problem.target))
+    """K_a = (4/pi) sum_j (-1)^(j(a+1)) / (2j+1)^(a+1). The even and the odd j each give a Hurwitz zeta function."""
+    even, odd = scipy.special.zeta(order + 1, [1 / 4, 3 / 4])
+    return float(even - (-1) ** order * odd) / (math.pi * 4**order)
 
 
 def minimax_fit(problem: Problem, width: int) -> Fit:
@@ -42,16 +29,16 @@ def minimax_fit(problem: Problem, width: int) -> Fit:
 
 
 @dataclass(frozen=True)
-class Jackson(Bound):
+class Jackson(StaticBound):
     """Trigonometric polynomials reach K_a sup|f^(a)| / m^a (Favard), and C (pi/m)^a / 2 on a Hoelder function.
 
     Polynomials inherit the second through x = r cos t, where r is half the interval's length: C (pi r/m)^a / 2.
     """
 
-    side: ClassVar[Side] = "upper"
-    source: ClassVar[str] = "S2"
+    side = "upper"
+    source = "S2"
 
-    def declines(self, problem: Problem) -> str | None:
+    def lacks(self, problem: Problem) -> str | None:
         reason = lacks_basis(problem)
         return reason or (None if math.isfinite(_jackson(problem, 1)) else "needs a regularity constant")
 
@@ -70,32 +57,33 @@ def _jackson(problem: Problem, width: int) -> float:
 
 
 @dataclass(frozen=True)
-class JacksonRate(Bound):
+class JacksonRate(StaticBound):
     """The best sup error on a function of smoothness a falls like m^-a."""
 
-    side: ClassVar[Side] = "guide"
-    source: ClassVar[str] = "S2"
+    side = "guide"
+    norms = ("sup",)
+    source = "S2"
 
-    def declines(self, problem: Problem) -> str | None:
-        reason = lacks_basis(problem) or (None if problem.norm == "sup" else "is the rate in the sup norm")
-        return reason or (None if as_function(problem.target).smoothness else "needs a finite smoothness")
+    def lacks(self, problem: Problem) -> str | None:
+        return lacks_basis(problem) or (None if as_function(problem.target).smoothness else "needs a finite smoothness")
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
         return Claim(budget["width"] ** -(as_function(problem.target).smoothness or 0.0))
 
 
 @dataclass(frozen=True)
-class Alternation(Bound):
+class Alternation(StaticBound):
     """No series beats the least size of an error that alternates in sign often enough (de la Vallee Poussin).
 
     It takes one more point than the basis has functions, and holds in the sup norm.
     """
 
-    side: ClassVar[Side] = "lower"
-    source: ClassVar[str] = "S8"
+    side = "lower"
+    norms = ("sup",)
+    source = "S8"
 
-    def declines(self, problem: Problem) -> str | None:
-        return lacks_basis(problem) or (None if problem.norm == "sup" else "holds in the sup norm only")
+    def lacks(self, problem: Problem) -> str | None:
+        return lacks_basis(problem)
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
         certificate = minimax_fit(problem, budget["width"])._asdict()

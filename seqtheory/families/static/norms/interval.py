@@ -1,6 +1,7 @@
 """The error of a model on an interval: exact or enclosed where enough is known, and otherwise sampled in strata."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,70 +9,107 @@ from seqtheory.core.function import Function, cube_of
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Details
-from seqtheory.families.static.approximant import HasCurvature, HasPieces
-from seqtheory.families.static.norms.sampled import power_mean, weight_count
+from seqtheory.families.static.approximant import HasModulus, HasPieces
+from seqtheory.families.static.numerics import residual as residuals
 from seqtheory.families.static.numerics.knots import bulge
 from seqtheory.families.static.numerics.pieces import EPS, Pieces
-from seqtheory.families.static.numerics.residual import Gap, Residual, enclose_supremum, polynomial_l1, polynomial_l2
+from seqtheory.families.static.numerics.residual import LEBESGUE, NODES, Gap, Residual
+from seqtheory.families.static.promises import MAX_ORDER
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.estimates import power_mean
 
-CELLS = 2048
-REPLICATES = 16
-MAX_EVALUATIONS = 2**24
-ENCLOSURE_EVALUATIONS = 2**20
-"""Spent on narrowing an enclosure that cannot be expected to close."""
-
-MAX_OPERATIONS = 2**28
+CELLS = 2048  # equal ones, so that a rough target is seen under a coarse model too
+REPLICATES = 16  # of a stratified sample; their spread gives the standard error to about a fifth
+SMOOTH_CELLS = (256, 2**16)  # fewest and most under a smooth model; a series of width 1,024 needs about 4,096
+MAX_EVALUATIONS = 2**24  # for an enclosure that can be expected to close: seconds
+EVALUATIONS = 2**20  # for any other: a fraction of a second
+MAX_OPERATIONS = 2**29  # evaluations times the weights of a smooth model: about a second
+WIDEST = 1e-3  # relative; the top of a wider enclosure says more of the promises than of the error
 
 
 def interval_error(target: Function, model: Model, power: float, rng: np.random.Generator) -> Measurement | None:
     """The L^power error; None if the model is neither smooth nor has pieces that can be listed."""
-    architecture, interval = model.architecture, cube_of(target)
-    if isinstance(architecture, HasPieces) and (pieces := architecture.pieces(model.weights, interval)):
-        return _piecewise_error(target, pieces, power, rng)
-    if isinstance(architecture, HasCurvature):
-        return _smooth_error(target, model, architecture.curvature(model.weights, interval), power, rng)
-    return None
+    architecture = model.architecture
+    if isinstance(architecture, HasPieces) and (pieces := architecture.pieces(model.weights, cube_of(target))):
+        measurement = _piecewise_error(target, pieces, power, rng)
+        return replace(measurement, details={"pieces": pieces.number(), **measurement.details})
+    return _smooth_error(target, model, power, rng) if isinstance(architecture, HasModulus) else None
 
 
 def _piecewise_error(target: Function, pieces: Pieces, power: float, rng: np.random.Generator) -> Measurement:
     breaks, gap = target.breaks, _chord_gap(target)
     degree = None if breaks is None else target.degree
-    edges = _with_breaks(target, pieces.edges if degree is not None else np.union1d(pieces.edges, _even_edges(target)))
-    piece, size = pieces.containing(edges[:-1]), np.abs(target.at(np.union1d(edges, _even_edges(target)))).max()
-    rounding = 4 * EPS * (size + np.abs([pieces.left, pieces.right]).max())
+    mesh = _mesh(target, pieces.edges)
+    edges = mesh if degree is None else np.union1d(pieces.edges, breaks)
+    piece = pieces.containing(edges[:-1])
+    rounding = 4 * EPS * (np.abs(target.at(mesh)).max() + np.abs([pieces.left, pieces.right]).max())
     residual = Residual(edges, lambda x, cell: target.at(x) - pieces(x, piece[cell]), rounding)
     floor = rounding + pieces.rounding()
-    details: Details = {"pieces": pieces.number()}
-    if gap and power == math.inf:
-        evaluations = ENCLOSURE_EVALUATIONS + 8 * len(edges) if breaks is None else MAX_EVALUATIONS
-        low, high, closed = enclose_supremum(residual, gap, evaluations)
-        if closed and breaks is not None:
-            return Measurement(low, "exact", floor, details=details)
-        return Measurement(high, "enclosed", floor + high - low, low=low, details=details)
-    if gap and degree is not None:
-        degree = max(degree, 1)
-        error = polynomial_l2(residual, degree) if power == 2 else polynomial_l1(residual, gap, degree)
-        return Measurement(error, "exact", floor, details=details)
-    return _stratified(residual, power, rng, floor, details)
+    if power == math.inf:
+        evaluations = EVALUATIONS + 8 * len(edges) if breaks is None else MAX_EVALUATIONS
+        return _supremum(residual, gap, evaluations, floor, rng, can_be_exact=breaks is not None)
+    if gap is None or degree is None:
+        return _stratified(residual, power, floor, rng)
+    if power == 2:
+        return Measurement(residuals.polynomial_l2(residual, max(degree, 1)), "exact", floor)
+    return Measurement(residuals.polynomial_l1(residual, gap, max(degree, 1)), "exact", floor)
 
 
-def _smooth_error(
-    target: Function, model: Model, curvature: float, power: float, rng: np.random.Generator
-) -> Measurement:
-    edges, gap, cost = _even_edges(target), _chord_gap(target), weight_count(model)
-    rounding = 16 * EPS * np.abs(target.at(edges)).max() * math.sqrt(cost)
-    residual = Residual(edges, lambda x, _: target.at(x) - model.predict(x[:, None])[:, 0], rounding)
-    if not (gap and power == math.inf):
-        return _stratified(residual, power, rng, rounding, {})
+def _smooth_error(target: Function, model: Model, power: float, rng: np.random.Generator) -> Measurement:
+    """The residual strays from its chords by no more than the target and the model do, nor than its interpolant."""
 
-    def both_gaps(a: Array, b: Array) -> tuple[Array, Array]:
-        (below, above), own = gap(a, b), curvature * ((b - a) / cube_of(target).side) ** 2 / 8
-        return below + own, above + own
+    def output(x: Array) -> Array:
+        return model.predict(x[:, None])[:, 0]
 
-    residual = residual._replace(edges=_with_breaks(target, edges))
-    low, high, _ = enclose_supremum(residual, both_gaps, min(4 * ENCLOSURE_EVALUATIONS, MAX_OPERATIONS // cost))
-    return Measurement(high, "enclosed", rounding + high - low, low=low)
+    is_curved_spline = target.breaks is not None and target.degree in range(2, NODES)
+    cells, remainder, size = _smooth_cells(target, model, is_curved_spline)
+    edges, cost = _mesh(target, cells), model.architecture.count(model.budget, model.weights)
+    rounding = 16 * EPS * max(size, np.abs(target.at(edges)).max() * math.sqrt(cost))
+    residual = Residual(edges, lambda x, _: target.at(x) - output(x), rounding)
+    if power != math.inf:
+        return _stratified(residual, power, rounding, rng)
+    evaluations = min(4 * EVALUATIONS, MAX_OPERATIONS // cost)
+    if (of_target := _chord_gap(target)) is None:
+        return _supremum(residual, None, evaluations, rounding, rng)
+    of_model = residuals.interpolation_gap(output, cells, remainder)
+    remainder = remainder + (0.0 if is_curved_spline else _remainder(target, np.diff(cells)))
+    of_both = residuals.interpolation_gap(lambda x: target.at(x) - output(x), cells, remainder)
+
+    def gap(a: Array, b: Array) -> Array:
+        return np.minimum(of_target(a, b) + of_model(a, b), of_both(a, b))
+
+    return _supremum(residual, gap, evaluations, rounding, rng)
+
+
+def _smooth_cells(target: Function, model: Model, keeps_breaks: bool) -> tuple[Array, Array, float]:
+    """Edges of cells on which the model is its interpolant up to rounding, that remainder, and the size of its terms.
+
+    With M its modulus within 4h of a cell of length h, Cauchy's estimate gives a remainder of at most 2 M / 16^NODES.
+    """
+    assert isinstance(model.architecture, HasModulus)
+    interval, (fewest, most) = cube_of(target), SMOOTH_CELLS
+    edges = np.array(target.breaks if keeps_breaks else [interval.low, interval.high], dtype=np.float64)
+    size = model.architecture.modulus(model.weights, edges[:1], edges[-1:], np.zeros(1)).item()
+    while True:
+        a, b, reach = edges[:-1], edges[1:], 4 * np.diff(edges)
+        with np.errstate(over="ignore", invalid="ignore"):
+            remainder = 2 * model.architecture.modulus(model.weights, a - reach, b + reach, reach) / 16.0**NODES
+        is_long = (remainder > EPS * size) | (b - a > 1.5 * interval.side / fewest)
+        finer = np.union1d(edges, ((a + b) / 2)[is_long])
+        if not len(edges) < len(finer) <= most + 1:
+            return edges, np.where(np.isnan(remainder), np.inf, remainder), size
+        edges = finer
+
+
+def _remainder(target: Function, lengths: Array) -> Array:
+    """How far the target may lie from its interpolant on a cell of length h, by the best of its derivative bounds D_k.
+
+    Some polynomial of degree below k is within 2 D_k (h/4)^k / k! of it, and the interpolant is nearly as good.
+    """
+    orders = range(1, MAX_ORDER + 1)
+    with np.errstate(over="ignore"):
+        best = [(target.derivative_bound(k) ** (1 / k) * lengths / 4) ** k / math.factorial(k) for k in orders]
+    return 2 * (1 + LEBESGUE) * np.min(best, axis=0)
 
 
 def _chord_gap(target: Function) -> Gap | None:
@@ -81,39 +119,48 @@ def _chord_gap(target: Function) -> Gap | None:
     """
     hoelder, curvature, has_breaks = target.hoelder, target.derivative_bound(2), target.breaks is not None
 
-    def by_shape(a: Array, b: Array) -> tuple[Array, Array]:
+    def by_shape(a: Array, b: Array) -> Array:
         gap = np.zeros_like(a) if target.degree in (0, 1) else 2 * bulge(target.at, a, b)
-        return np.maximum(-gap, 0.0), np.maximum(gap, 0.0)
+        return np.maximum([-gap, gap], 0.0)
 
-    def by_regularity(a: Array, b: Array) -> tuple[Array, Array]:
+    def by_regularity(a: Array, b: Array) -> Array:
         gap = curvature * (b - a) ** 2 / 8 if math.isfinite(curvature) else np.full_like(a, np.inf)
         if hoelder:
             gap = np.minimum(gap, hoelder.constant * ((b - a) / 2) ** hoelder.exponent)
-        return gap, gap
+        return np.array([gap, gap])
 
     return by_shape if has_breaks else by_regularity if hoelder or math.isfinite(curvature) else None
 
 
-def _stratified(
-    residual: Residual, power: float, rng: np.random.Generator, floor: float, details: Details
+def _supremum(
+    residual: Residual, gap: Gap | None, effort: int, floor: float, rng: np.random.Generator, can_be_exact: bool = False
 ) -> Measurement:
-    """Independent replicates, each of one uniform point in every cell. A maximum also looks at the cells' ends."""
-    a, lengths = residual.edges[:-1], np.diff(residual.edges)
-    cell = np.arange(len(a))
-    sizes = (np.abs(residual.at(a + lengths * rng.random(len(a)), cell)) for _ in range(REPLICATES))
-    if power == math.inf:
-        ends = (np.abs(residual.at(x, cell)) for x in (a, residual.edges[1:]))
-        largest = max(size.max() for group in (sizes, ends) for size in group)
-        return Measurement(float(largest), "sampled", floor, from_below=True, details=details)
-    error, se = power_mean(np.array([power_mean(size, power, lengths)[0] for size in sizes]), power)
-    return Measurement(error, "sampled", floor, se=se, details=details)
+    """A narrow enclosure, in `effort` evaluations; failing that, the largest error found, and any proven ceiling."""
+    low, high, closed = residuals.enclose_supremum(residual, gap, effort) if gap else (0.0, math.inf, False)
+    if closed and can_be_exact:
+        return Measurement(low, "exact", floor)
+    if high > low * (1 + WIDEST) + floor:
+        low = max(low, residuals.search_supremum(residual, rng, min(CELLS, 1 + effort // (2 * residuals.ZOOMS))))
+    if high > low * (1 + WIDEST) + floor:
+        details: Details = {"error_high": high} if high < math.inf else {}
+        return Measurement(low, "sampled", floor, from_below=True, details=details)
+    return Measurement(max(low, high), "enclosed", floor + max(high - low, 0.0), low=low)
 
 
-def _even_edges(target: Function) -> Array:
-    interval = cube_of(target)
-    return np.linspace(interval.low, interval.high, CELLS + 1)
+def _stratified(residual: Residual, power: float, floor: float, rng: np.random.Generator) -> Measurement:
+    """Independent replicates, each of one uniform point in every cell. No cell holds much of the error."""
+    residual = residuals.stratify(residual, power, CELLS // 2)
+    lengths = np.diff(residual.edges)
+    cell, means = np.arange(len(lengths)), []
+    for _ in range(REPLICATES):
+        sizes = np.abs(residual.at(residual.edges[:-1] + lengths * rng.random(len(cell)), cell))
+        scale = sizes.max() or 1.0
+        means.append([scale * np.average((sizes / scale) ** power, weights=lengths) ** (1 / power)])
+    error, se = power_mean(np.array(means), power)
+    return Measurement(error, "sampled", floor, se=se)
 
 
-def _with_breaks(target: Function, edges: Array) -> Array:
-    breaks = target.breaks
-    return edges if breaks is None else np.union1d(edges, breaks)
+def _mesh(target: Function, edges: Array) -> Array:
+    """The given edges, those of CELLS equal cells, and the target's breaks."""
+    edges = np.union1d(edges, np.linspace(edges[0], edges[-1], CELLS + 1))
+    return edges if target.breaks is None else np.union1d(edges, target.breaks)

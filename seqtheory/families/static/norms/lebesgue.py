@@ -28,6 +28,8 @@ def static_error(problem: Problem, model: Model, rng: np.random.Generator) -> Me
 class FunctionNorm(Norm, ABC):
     """A norm of target minus model."""
 
+    revision: ClassVar[int] = 2
+
     def declines(self, problem: Problem) -> str | None:
         return None if isinstance(problem.target, Function) else "needs a static function"
 
@@ -39,18 +41,18 @@ class FunctionNorm(Norm, ABC):
 class FunctionSup(FunctionNorm):
     """The largest error against a static function: exact or enclosed on an interval, else searched from below."""
 
-    family: ClassVar[str] = "sup"
+    family = "sup"
 
 
 @dataclass(frozen=True)
 class FunctionL1(FunctionNorm):
     """The mean absolute error against a static function: exact for piecewise polynomials, else sampled."""
 
-    family: ClassVar[str] = "l1"
+    family = "l1"
 
 
 @dataclass(frozen=True)
 class FunctionL2(FunctionNorm):
     """The root mean square error against a static function: exact for piecewise polynomials, else sampled."""
 
-    family: ClassVar[str] = "l2"
+    family = "l2"

@@ -11,13 +11,12 @@ from seqtheory.core.norm import Measurement
 from seqtheory.families.static.numerics.pieces import EPS
 from seqtheory.families.static.regions import Region
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.estimates import power_mean
 
-MIN_POINTS = 2**11
-MAX_POINTS = 2**15
-OPERATIONS = 2**25
-"""The number of points is this over the number of weights, within the limits above."""
-
-CLIMBERS = 16
+MIN_POINTS = 2**11  # a standard error of about 2%
+MAX_POINTS = 2**15  # and of 0.5%
+OPERATIONS = 2**25  # points times weights, within those limits: a fraction of a second
+CLIMBERS = 16  # with the next two, a search that costs less than the smallest sample
 CLIMB_TRIALS = 4
 CLIMB_STEPS = 24
 
@@ -28,32 +27,19 @@ def sampled_error(target: Function, model: Model, power: float, rng: np.random.G
     def size(x: Array) -> Array:
         return np.abs(target.at(x) - model.predict(x)[:, 0])
 
-    x = target.region.draw(rng, min(MAX_POINTS, max(MIN_POINTS, OPERATIONS // weight_count(model))))
-    sizes, floor = size(x), float(64 * EPS * np.abs(target.at(x[:MIN_POINTS])).max())
+    cost = model.architecture.count(model.budget, model.weights)
+    x = target.region.draw(rng, min(MAX_POINTS, max(MIN_POINTS, OPERATIONS // cost)))
+    floor = float(64 * EPS * np.abs(target.at(x[:MIN_POINTS])).max())
     if power == math.inf:
-        return Measurement(_climb(size, target.region, x, sizes, rng), "sampled", floor, from_below=True)
-    error, se = power_mean(sizes, power)
+        return Measurement(_climb(size, target.region, x, rng), "sampled", floor, from_below=True)
+    error, se = power_mean(size(x)[:, None], power)
     return Measurement(error, "sampled", floor, se=se)
 
 
-def power_mean(sizes: Array, power: float, weights: Array | None = None) -> tuple[float, float]:
-    """(mean of sizes^power)^(1/power), and its standard error if the sizes are independent and equally weighted."""
-    scale = float(sizes.max())
-    if not 0 < scale < math.inf:
-        return scale, 0.0
-    terms = (sizes / scale) ** power
-    mean = np.average(terms, weights=weights)
-    value = scale * float(mean ** (1 / power))
-    return value, value * float(terms.std(ddof=1) / math.sqrt(len(terms)) / (power * mean))
-
-
-def weight_count(model: Model) -> int:
-    """What one evaluation of the model costs."""
-    return model.architecture.count(model.budget, model.weights)
-
-
-def _climb(size: Callable[[Array], Array], region: Region, x: Array, sizes: Array, rng: np.random.Generator) -> float:
-    """Random local search, with shrinking steps, from the worst points so far."""
+def _climb(size: Callable[[Array], Array], region: Region, x: Array, rng: np.random.Generator) -> float:
+    """Random local search, with shrinking steps, from the worst of the points x and the region's landmarks."""
+    x = np.vstack([x, region.landmarks()])
+    sizes = size(x)
     worst, spread = np.argsort(sizes)[-CLIMBERS:], x.std(axis=0)
     x, sizes = x[worst], sizes[worst]
     for step in np.geomspace(0.5, 1e-4, CLIMB_STEPS):

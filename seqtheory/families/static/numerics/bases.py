@@ -1,30 +1,16 @@
-"""Bases of functions of one input. `width` m spans the degrees below m."""
+"""Haar systems on an interval: a combination of n functions of a basis has fewer than n zeros, unless it is 0.
+
+`width` m spans the degrees below m, with `size(m)` functions. `grid` gives ascending points, spaced as their zeros are.
+`matrix` holds each function at each point, (len(x), size), and `evaluate` is `matrix @ coefficients` without it.
+"""
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
 from seqtheory.numerics.arrays import Array
-
-
-class Basis(Protocol):
-    """A Haar system on an interval: a combination of n of its functions has fewer than n zeros, unless it is 0."""
-
-    periodic: ClassVar[bool]
-
-    def size(self, width: int) -> int:
-        """The number of functions."""
-
-    def grid(self, count: int) -> Array:
-        """Ascending points, spaced as the zeros of the basis functions are."""
-
-    def matrix(self, x: Array, width: int) -> Array:
-        """Each function at each point: (len(x), size)."""
-
-    def evaluate(self, coefficients: Array, x: Array) -> Array:
-        """`matrix @ coefficients`, without the matrix."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +62,6 @@ class Chebyshev:
     def standardise(self, x: Array) -> Array:
         """[low, high] mapped to [-1, 1]."""
         return (x - (self.low + self.high) / 2) * (2 / (self.high - self.low))
+
+
+Basis = Fourier | Chebyshev

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from seqtheory.families.static.numerics.layers import Layer, interpolant
 from seqtheory.numerics.arrays import Array
@@ -15,14 +15,15 @@ Circuit = list[Layer]
 
 def affine(matrix: Any, bias: Any = 0.0) -> Circuit:
     """The circuit of no hidden layer."""
-    matrix = sparse.csr_array(matrix, dtype=np.float64)
+    matrix = scipy.sparse.csr_array(matrix, dtype=np.float64)
     return [Layer(matrix, np.zeros(matrix.shape[0]) + bias)]
 
 
 def sums(indices: Array, inputs: int, offset: float = 0.0) -> Circuit:
     """Output i is `offset` plus the inputs indices[:, i]."""
     rows = np.tile(np.arange(indices.shape[1]), len(indices))
-    return affine(sparse.coo_array((np.ones(len(rows)), (rows, indices.ravel())), (indices.shape[1], inputs)), offset)
+    matrix = scipy.sparse.coo_array((np.ones(len(rows)), (rows, indices.ravel())), (indices.shape[1], inputs))
+    return affine(matrix, offset)
 
 
 def gather(indices: Sequence[int], inputs: int) -> Circuit:
@@ -35,24 +36,21 @@ def chain(*circuits: Circuit) -> Circuit:
     layers = list(circuits[0])
     for first, *rest in circuits[1:]:
         last = layers.pop()
-        matrix = sparse.csr_array(first.matrix) @ sparse.csr_array(last.matrix)
+        matrix = scipy.sparse.csr_array(first.matrix) @ scipy.sparse.csr_array(last.matrix)
         layers += [Layer(matrix, first.matrix @ last.bias + first.bias), *rest]
     return layers
 
 
 def beside(*groups: tuple[Circuit, int]) -> Circuit:
     """So many copies of each circuit, each copy with inputs and outputs of its own. All must be equally deep."""
-    counts = [count for _, count in groups if count]
-    return [
-        Layer(
-            sparse.block_diag(
-                [sparse.kron(sparse.eye_array(n), layer.matrix, "csr") for layer, n in zip(row, counts, strict=True)],
-                "csr",
-            ),
-            np.concatenate([np.tile(layer.bias, n) for layer, n in zip(row, counts, strict=True)]),
-        )
-        for row in zip(*(circuit for circuit, count in groups if count), strict=True)
-    ]
+    circuits, counts = zip(*((circuit, count) for circuit, count in groups if count), strict=True)
+    layers = []
+    for row in zip(*circuits, strict=True):
+        copies = list(zip(row, counts, strict=True))
+        blocks = [scipy.sparse.kron(scipy.sparse.eye_array(n), layer.matrix, "csr") for layer, n in copies]
+        biases = [np.tile(layer.bias, n) for layer, n in copies]
+        layers.append(Layer(scipy.sparse.block_diag(blocks, "csr"), np.concatenate(biases)))
+    return layers
 
 
 def carry(depth: int) -> Circuit:
@@ -73,7 +71,7 @@ def square(pieces: int, depth: int, centre: float = 0.0) -> Circuit:
     """
     knots = np.linspace(0.0, 1.0, pieces + 1)
     (units, fold), (_, arch) = sawtooth(pieces), interpolant(knots, knots * (1 - knots))
-    hidden = Layer(sparse.block_diag([units.matrix, np.ones((1, 1))], "csr"), np.append(units.bias, 0.0))
+    hidden = Layer(scipy.sparse.block_diag([units.matrix, np.ones((1, 1))], "csr"), np.append(units.bias, 0.0))
     steps = [
         [hidden, *affine(np.block([[fold.matrix, 0.0], [-arch.matrix * math.pow(pieces, -2 * level), 1.0]]))]
         for level in range(depth)
@@ -92,9 +90,9 @@ def multiply(pieces: int, depth: int) -> Circuit:
 
 def hats(cells: int) -> Circuit:
     """On [0, 1], the cells + 1 hat functions of an even grid, and then x itself, from `cells` units."""
-    bends = sparse.diags_array([1.0, -2.0, 1.0], offsets=[-1, 0, 1], shape=(cells + 1, cells)).tolil()
+    bends = scipy.sparse.diags_array([1.0, -2.0, 1.0], offsets=[-1, 0, 1], shape=(cells + 1, cells)).tolil()
     bends[0, 0] = -1.0
-    readout = sparse.vstack([bends, sparse.eye_array(1, cells) / cells])
+    readout = scipy.sparse.vstack([bends, scipy.sparse.eye_array(1, cells) / cells])
     return [*affine(np.full((cells, 1), cells), -np.arange(cells)), *affine(readout, np.arange(cells + 2) == 0)]
 
 
@@ -105,9 +103,9 @@ def cells(low: float, high: float, count: int, ramp: float | None) -> Circuit:
     """
     edges, cell = np.linspace(low, high, count + 1, retstep=True)
     ones, inner = np.ones((count - 1, 1)), edges[1:-1]
-    differences = sparse.eye_array(count, count - 1, k=-1) - sparse.eye_array(count, count - 1)
+    differences = scipy.sparse.eye_array(count, count - 1, k=-1) - scipy.sparse.eye_array(count, count - 1)
     if ramp is None:
         return [Layer(ones, -inner), *affine(differences, np.arange(count) == 0)]
     slope = 1 / (ramp * cell)
     units = Layer(np.vstack([ones, ones]) * slope, np.append(0.5 - slope * inner, -0.5 - slope * inner))
-    return [units, *affine(sparse.hstack([differences, -differences]), np.arange(count) == 0)]
+    return [units, *affine(scipy.sparse.hstack([differences, -differences]), np.arange(count) == 0)]

@@ -8,8 +8,8 @@ import numpy as np
 
 from seqtheory.numerics.arrays import Array
 
-AVERAGED_POINTS = 64
-OPERATIONS = 2**24
+AVERAGED_POINTS = 64  # for each box: they leave an eighth of the function's spread in it
+OPERATIONS = 2**24  # coordinates drawn in all: a fraction of a second
 
 
 def integer_root(number: int, degree: int) -> int:

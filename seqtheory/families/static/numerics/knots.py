@@ -7,13 +7,11 @@ import numpy as np
 from seqtheory.families.static.numerics.pieces import EPS
 from seqtheory.numerics.arrays import Array
 
-CELLS_PER_PIECE = 4
-MIN_CELLS = 4096
-REFINEMENTS = 40
-FINEST = 1024 * EPS
-MAX_GROWTH = 16
-"""A mesh is refined to at most this many times its size: on noise, every cell would always ask for more."""
-
+CELLS_PER_PIECE = 4  # of the mesh on which the pieces are shared out
+MIN_CELLS = 4096  # so that a few pieces are still placed from a fine view of the function
+REFINEMENTS = 40  # halvings: more than take such a cell down to FINEST
+FINEST = 1024 * EPS  # share of the interval; on a shorter cell, a slope has fewer than three digits
+MAX_GROWTH = 16  # of a mesh under refinement: on noise, every cell would always ask for more
 
 Curve = Callable[[Array], Array]
 Mass = Callable[[Array, Array], Array]
@@ -84,9 +82,11 @@ def _first_float(holds: Curve, a: Array, b: Array) -> Array:
 
 def _corners(f: Curve, breaks: Array, scale: float) -> Array:
     """The ends, and the breaks around which the bulge shrinks more slowly than the square of the distance."""
-    inner, reach = breaks[1:-1], np.minimum(np.diff(breaks)[:-1], np.diff(breaks)[1:]) / 64
+    inner, lengths = breaks[1:-1], np.diff(breaks)
+    reach = np.minimum(lengths[:-1], lengths[1:]) / 64  # So near that a smooth function is a parabola.
     wide, narrow = (np.abs(bulge(f, inner - h, inner + h)) for h in (reach, reach / 4))
-    return breaks[np.concatenate([[True], narrow > wide / 8 + 16 * EPS * scale, [True]])]
+    is_corner = narrow > wide / 8 + 16 * EPS * scale  # A corner's bulge shrinks by 4, and a parabola's by 16.
+    return breaks[np.r_[True, is_corner, True]]
 
 
 def _mesh(mass: Mass, breaks: Array, count: int, finest: float) -> Array:

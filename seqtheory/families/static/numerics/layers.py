@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from seqtheory.numerics.arrays import Array, Arrays
 
-BLOCK = 2**17
-"""How many activations are computed at a time, so that they stay in the cache."""
+BLOCK = 2**17  # activations computed at a time: 1 MB, which stays in the cache
+MIN_ROWS = 16  # in a block, to share the cost of reading the weights
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": lambda z: np.maximum(z, 0.0, out=z),
@@ -49,7 +50,7 @@ def interpolant(knots: Array, values: Array) -> list[Layer]:
 
 def in_blocks(apply: Callable[[Array], Array], x: Array, units: int) -> Array:
     """`apply` on a few rows of `x` at a time, where each row needs `units` activations."""
-    rows = max(16, BLOCK // units)
+    rows = max(MIN_ROWS, BLOCK // units)
     return np.concatenate([apply(x[start : start + rows]) for start in range(0, max(len(x), 1), rows)])
 
 
@@ -72,7 +73,7 @@ def pack(layers: list[Layer]) -> Arrays:
         entries = matrix.shape[0] * matrix.shape[1]
         if isinstance(matrix, np.ndarray):
             arrays = {"weight": matrix}
-        elif entries <= max(1024, 4 * matrix.nnz):
+        elif entries <= max(1024, 4 * matrix.nnz):  # 8 kB, or about the three numbers of each sparse entry
             arrays = {"weight": matrix.toarray()}
         else:
             sparse = matrix.tocoo()
@@ -95,9 +96,8 @@ def unpack(weights: Arrays, inputs: int) -> list[Layer]:
         if prefix + "weight" in weights:
             matrix = weights[prefix + "weight"]
         else:
-            from scipy.sparse import csr_array
-
-            matrix = csr_array((weights[prefix + "values"], tuple(weights[prefix + "indices"])), (units, inputs))
+            entries = weights[prefix + "values"], tuple(weights[prefix + "indices"])
+            matrix = scipy.sparse.csr_array(entries, (units, inputs))
         layers.append(Layer(matrix, weights[prefix + "bias"]))
         inputs = units
     return layers

@@ -9,17 +9,17 @@ from seqtheory.families.static.numerics.bases import Basis
 from seqtheory.families.static.numerics.pieces import EPS
 from seqtheory.numerics.arrays import Array
 
-POINTS_PER_FUNCTION = 12
-MIN_POINTS = 2048
-MAX_CORNERS = 2**13
-MAX_EXCHANGES = 40
-EXPLOSION = 10
-RESTARTS = 4
-MAX_NEWTON_STEPS = 60
-ZOOMS = 5
+POINTS_PER_FUNCTION = 12  # of the grid, and so on each half wave of the error
+MIN_POINTS = 2048  # so that a narrow fit still sees a rough target
+MAX_CORNERS = 2**13  # added to the grid; each is a row of the basis's matrix
+MAX_EXCHANGES = 40  # convergence is quadratic, so only a start that is far off needs many
+EXPLOSION = 10  # an error so many times the best so far means that the exchange has broken down
+RESTARTS = 4  # each costs a linear programme, and adds the peaks that the last one missed
+MAX_NEWTON_STEPS = 60  # of that programme; each aims to cut the duality gap eightfold
+ZOOMS = 5  # with ZOOM_POINTS, they place a peak to 8^-5 of the grid's spacing, so its height to about TOLERANCE
 ZOOM_POINTS = 9
-TOLERANCE = 1e-9
-ACCEPTED_GAP = 1e-4
+TOLERANCE = 1e-9  # relative spread of the peaks at which the exchange stops
+ACCEPTED_GAP = 1e-4  # relative spread that is not worth a restart
 
 Curve = Callable[[Array], Array]
 
@@ -107,6 +107,7 @@ def _best_on_points(matrix: Array, values: Array) -> Array:
         step = np.linalg.solve(hessian, np.append((goals[0] - goals[1]) @ matrix, goals.sum() - 1))
         slack_step = step[-1] + signs * (matrix @ step[:-1])
         price_step = goals - prices - weights * slack_step
+        # Each goes at most 95% of the way to the boundary.
         primal, dual = (0.95 / max(0.95, -ratios.min()) for ratios in (slack_step / slacks, price_step / prices))
         coefficients += primal * step[:-1]
         slacks, prices = slacks + primal * slack_step, prices + dual * price_step

@@ -8,11 +8,9 @@ from seqtheory.families.static.numerics.layers import Layer, forward
 from seqtheory.numerics.arrays import Array
 
 EPS = float(np.finfo(np.float64).eps)
-MAX_PIECES = 2**23
-MAX_ACTIVATIONS = 2**27
-"""Tracking stops once it has computed this many values of units at breakpoints."""
-
-BLOCK = 2**18
+MAX_PIECES = 2**23  # measuring so many takes about a gigabyte
+MAX_ACTIVATIONS = 2**27  # values of units at breakpoints, after which tracking stops: seconds
+BLOCK = 2**18  # such values at a time: 2 MB for each layer
 
 
 class Pieces(NamedTuple):

@@ -3,15 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from seqtheory.families.static.numerics.circuits import Circuit
+from seqtheory.families.static.numerics import circuits
 
-FINEST = 2**26
-"""With this many pieces the error of a square is below rounding."""
-
-MAX_PIECES_PER_LAYER = 256
+FINEST = 2**26  # with so many pieces, the error of a square is below rounding
+MAX_PIECES_PER_LAYER = 256  # a layer of p pieces has p^2 weights
 
 Product = int | tuple["Product", "Product"]
 """An input's index, or the product of two products."""
@@ -106,10 +103,8 @@ class Schedule:
             return None
         return Precision(fitting[-1], min(depth // len(self.rounds), math.ceil(math.log(FINEST, fitting[-1]))))
 
-    def circuit(self, inputs: int, precision: Precision) -> "Circuit":
+    def circuit(self, inputs: int, precision: Precision) -> circuits.Circuit:
         """The network from the inputs to `products`. One of n factors is off by at most (n - 1) `precision.error`."""
-        from seqtheory.families.static.numerics import circuits
-
         parts = circuits.carry(precision.depth), circuits.square(*precision), circuits.multiply(*precision)
         known: dict[Product, int] = {index: index for index in range(inputs)}
         stages = []

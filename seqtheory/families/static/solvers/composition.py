@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqtheory.core.architecture import Budget
-from seqtheory.core.function import HasProfile, HasTeeth, Profile
+from seqtheory.core.function import HasProfile, Profile
 from seqtheory.core.problem import Problem
-from seqtheory.families.static.approximant import lacks_units
+from seqtheory.families.static.hypotheses import lacks_units
+from seqtheory.families.static.numerics import circuits
 from seqtheory.families.static.numerics.layers import interpolant, pack
 from seqtheory.families.static.solvers.construction import Construction, Size
+from seqtheory.families.static.targets.rough import Tent
 from seqtheory.numerics.arrays import Arrays
 
 
@@ -20,7 +22,7 @@ class TentComposition(Construction):
     """The iterated tent map, exactly: a hidden layer of 2^k units folds the interval k times."""
 
     def declines(self, problem: Problem) -> str | None:
-        return lacks_units(problem, "relu") if isinstance(problem.target, HasTeeth) else "needs the iterated tent map"
+        return lacks_units(problem, "relu") if isinstance(problem.target, Tent) else "needs the iterated tent map"
 
     def size(self, problem: Problem, budget: Budget) -> Size:
         units = self._units(problem, budget)
@@ -28,8 +30,6 @@ class TentComposition(Construction):
         return Size(max(units), len(units), weights)
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
-        from seqtheory.families.static.numerics import circuits
-
         return pack(circuits.chain(*map(circuits.sawtooth, self._units(problem, budget))))
 
     def _units(self, problem: Problem, budget: Budget) -> list[int]:
@@ -47,8 +47,6 @@ class LeadingTeeth(TentComposition):
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         """The first layer stops at a value that the later ones map to 1/2."""
-        from seqtheory.families.static.numerics import circuits
-
         first, *later = self._units(problem, budget)
         pieces = 2 ** _folds(problem) // math.prod(later)
         turns = np.append(np.arange(first - 1), first - 2 + 0.5 / math.prod(later))
@@ -57,8 +55,8 @@ class LeadingTeeth(TentComposition):
 
 
 def _folds(problem: Problem) -> int:
-    assert isinstance(problem.target, HasTeeth)
-    return problem.target.tent_folds()
+    assert isinstance(problem.target, Tent)
+    return problem.target.folds
 
 
 def _spread(folds: int, depth: int) -> list[int]:
@@ -80,21 +78,14 @@ class RadialComposition(Construction):
         return Size(width, 2, width * (inputs + width + 3) + 1)
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
-        from seqtheory.families.static.numerics import circuits
-
         directions, reach, top, shape = _profile(problem)
         squares = len(directions)
         inner, step = np.linspace(-reach, reach, budget["width"] // squares + 1, retstep=True)
         outer = np.linspace(0.0, top, budget["width"] + 1)
-        unbiased_square = interpolant(inner, inner**2 - math.pow(step, 2) / 6)
-        return pack(
-            circuits.chain(
-                circuits.affine(directions),
-                circuits.beside((unbiased_square, squares)),
-                circuits.affine(np.ones((1, squares))),
-                interpolant(outer, shape(outer)),
-            )
-        )
+        unbiased_square = interpolant(inner, inner**2 - math.pow(step, 2) / 6)  # a chord's mean excess over x^2
+        total = circuits.affine(np.ones((1, squares)))
+        each_square = circuits.chain(circuits.affine(directions), circuits.beside((unbiased_square, squares)))
+        return pack(circuits.chain(each_square, total, interpolant(outer, shape(outer))))
 
 
 def _profile(problem: Problem) -> Profile:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Details, Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
-from seqtheory.families.static.approximant import MAX_WEIGHTS, HasLayers
+from seqtheory.families.static.approximant import MAX_WEIGHTS
+from seqtheory.families.static.architectures.networks import Network
+from seqtheory.families.static.architectures.radial import RadialNetwork
 from seqtheory.families.static.numerics.layers import sizes
 from seqtheory.numerics.arrays import Arrays
 
@@ -33,6 +35,7 @@ class Construction(Solver, ABC):
 
     family: ClassVar[str] = "construct"
     priority: ClassVar[int] = 30
+    reads_norm: ClassVar[bool] = False
 
     @abstractmethod
     def size(self, problem: Problem, budget: Budget) -> Size:
@@ -41,6 +44,15 @@ class Construction(Solver, ABC):
     @abstractmethod
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         """The weights. Only a construction that `is_random` draws from `rng`."""
+
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        return self.identity() | ({"norm": problem.norm} if self.reads_norm else {})
+
+    def affordable(self, problem: Problem, budget: Budget) -> Budget:
+        """The budget, with its width halved until the model keeps to MAX_WEIGHTS or no longer fits."""
+        while (size := self.size(problem, budget)).weights > MAX_WEIGHTS and size.fits(budget):
+            budget = {**budget, "width": budget["width"] // 2}
+        return budget
 
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
         size = self.size(problem, budget)
@@ -52,20 +64,22 @@ class Construction(Solver, ABC):
 
     def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
         for job in jobs:
-            weights = self.construct(problem, job.budget, generator_of(job))
-            yield Solution(job, weights, self.details(problem, job.budget, weights))
+            rng = np.random.default_rng([job.seed or 0, job.budget["width"]])
+            weights = self.construct(problem, job.budget, rng)
+            details = hidden_units(problem, weights) | {"construction": self.name}
+            yield Solution(job, weights, details | self.details(problem, job.budget))
 
-    def details(self, problem: Problem, budget: Budget, weights: Arrays) -> Details:
-        """The construction's name, and the hidden units and layers that it really uses."""
-        architecture = problem.architecture
-        is_layered = isinstance(architecture, HasLayers)
-        hidden = sizes(weights)[:-1] if is_layered else [architecture.declared(budget, weights)["width"]]
-        return {"construction": self.name, "units": sum(hidden), "layers": len(hidden)}
+    def details(self, problem: Problem, budget: Budget) -> Details:
+        """Further columns of the table."""
+        return {}
 
 
-def generator_of(job: Job) -> np.random.Generator:
-    """A stream of its own for each seed and width."""
-    return np.random.default_rng([job.seed or 0, job.budget["width"]])
+def hidden_units(problem: Problem, weights: Arrays) -> Details:
+    """The hidden units and layers that a network really uses."""
+    if isinstance(problem.architecture, Network):
+        hidden = sizes(weights)[:-1]
+        return {"units": sum(hidden), "layers": len(hidden)}
+    return {"units": len(weights["centres"]), "layers": 1} if isinstance(problem.architecture, RadialNetwork) else {}
 
 
 def shallow_size(problem: Problem, width: int) -> Size:
@@ -74,5 +88,6 @@ def shallow_size(problem: Problem, width: int) -> Size:
 
 
 def _large(number: int) -> str:
+    """In full up to 21 digits, which holds 2^64. It may be too large for a float."""
     digits = str(number)
     return f"{number:,}" if len(digits) <= 21 else f"{digits[0]}.{digits[1:3]}e{len(digits) - 1}"

@@ -9,19 +9,19 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.component import Count
 from seqtheory.core.function import as_function, cube_of
 from seqtheory.core.problem import Problem
-from seqtheory.families.static.approximant import HasBumps, lacks_cube, lacks_units
+from seqtheory.families.static.architectures.radial import RadialNetwork
+from seqtheory.families.static.hypotheses import lacks_cube, lacks_units
+from seqtheory.families.static.numerics import circuits
 from seqtheory.families.static.numerics.grids import Grid
 from seqtheory.families.static.numerics.layers import Layer, constant, pack
 from seqtheory.families.static.solvers.construction import Construction, Size
 from seqtheory.numerics.arrays import Array, Arrays
 
-RAMP = 2.0**-20
-"""The share of a cell over which a ReLU step rises."""
-
-MAX_BUMPS_PER_AXIS = 512
-MIN_SHARPNESSES = 5
-CUTOFF = 1e-11
-VALIDATION_POINTS = 1024
+RAMP = 2.0**-20  # the share of a cell over which a ReLU step rises; a steeper one magnifies rounding
+MAX_BUMPS_PER_AXIS = 512  # each axis costs an eigendecomposition of this size
+MIN_SHARPNESSES = 5  # tried; a fine grid gets one an octave
+CUTOFF = 1e-11  # relative; smaller eigenvalues would turn rounding into heights that cancel
+VALIDATION_POINTS = 1024  # rank the sharpnesses to a few per cent
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,10 @@ class BoxGrid(OnGrid):
     def size(self, problem: Problem, budget: Budget) -> Size:
         grid = self._grid(problem, budget)
         steps = (1 if lacks_units(problem, "relu") else 2) * sum(cells - 1 for cells in grid.cells)
-        return Size(
-            max(steps, grid.boxes), 2, 2 * steps + grid.boxes * (2 + sum(min(4, 2 * k - 2) for k in grid.cells))
-        )
+        into_a_box = sum(min(4, 2 * cells - 2) for cells in grid.cells)  # up to two steps of two units on each axis
+        return Size(max(steps, grid.boxes), 2, 2 * steps + grid.boxes * (2 + into_a_box))
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
-        from seqtheory.families.static.numerics import circuits
-
         grid, is_relu = self._grid(problem, budget), not lacks_units(problem, "relu")
         values = grid.values(as_function(problem.target).at)
         if not grid.cells:
@@ -69,13 +66,9 @@ class BoxGrid(OnGrid):
         indicators = [circuits.cells(grid.low, grid.high, cells, RAMP if is_relu else None) for cells in grid.cells]
         own_cells = grid.positions() + np.cumsum([0, *grid.cells[:-1]])[:, None]
         inside_all = circuits.sums(own_cells, sum(grid.cells), (1.0 if is_relu else 0.5) - len(grid.cells))
-        return pack(
-            circuits.chain(
-                circuits.gather(range(len(grid.cells)), grid.inputs),
-                circuits.beside(*((axis, 1) for axis in indicators)),
-                [*inside_all, Layer(values[None], np.zeros(1))],
-            )
-        )
+        cut_axes = circuits.gather(range(len(grid.cells)), grid.inputs)
+        steps = circuits.beside(*((axis, 1) for axis in indicators))
+        return pack(circuits.chain(cut_axes, steps, [*inside_all, Layer(values[None], np.zeros(1))]))
 
 
 @dataclass(frozen=True)
@@ -83,7 +76,7 @@ class BumpGrid(OnGrid):
     """A Gaussian bump on each box of a grid, interpolating at the centres; the best of a few sharpnesses is kept."""
 
     def declines(self, problem: Problem) -> str | None:
-        return lacks_cube(problem) or (None if isinstance(problem.architecture, HasBumps) else "needs radial units")
+        return lacks_cube(problem) if isinstance(problem.architecture, RadialNetwork) else "needs radial units"
 
     def _boxes(self, inputs: int, width: int) -> int:
         return min(width, MAX_BUMPS_PER_AXIS**inputs)
@@ -94,7 +87,7 @@ class BumpGrid(OnGrid):
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         architecture, grid, target = problem.architecture, self._grid(problem, budget), as_function(problem.target)
-        assert isinstance(architecture, HasBumps)
+        assert isinstance(architecture, RadialNetwork)
         values, (x, y) = grid.values(target.at), target.sample(np.random.default_rng(0), VALIDATION_POINTS, 1)
         offset, side, cells = values.mean(), grid.high - grid.low, max(grid.cells, default=1)
         candidates = [
@@ -116,5 +109,6 @@ def _heights(grid: Grid, values: Array, sharpness: float) -> Array:
     values = np.divide(values.ravel(), sizes, out=np.zeros(len(sizes)), where=sizes > CUTOFF * sizes.max())
     for _, vectors in spectra:
         values = values.reshape(len(vectors), -1).T @ vectors.T
+    # A bump's mean along an axis that is left whole; 129 points give it to about one per cent.
     across = np.exp(-np.square(sharpness * (grid.high - grid.low) * np.linspace(-0.5, 0.5, 129))).mean()
     return values.ravel() / across ** (grid.inputs - len(grid.cells))

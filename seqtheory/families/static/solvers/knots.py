@@ -9,7 +9,7 @@ import numpy as np
 from seqtheory.core.architecture import Budget
 from seqtheory.core.function import POWERS, Activation, as_function, cube_of
 from seqtheory.core.problem import Problem
-from seqtheory.families.static.approximant import lacks_interval, lacks_units
+from seqtheory.families.static.hypotheses import lacks_interval, lacks_units
 from seqtheory.families.static.numerics.knots import bulge, even_error_knots, even_variation_steps
 from seqtheory.families.static.numerics.layers import interpolant, pack, shallow
 from seqtheory.families.static.solvers.construction import Construction, Size, shallow_size
@@ -36,7 +36,7 @@ class Piecewise(Construction, ABC):
 class UniformSteps(Piecewise):
     """Threshold units at the left ends of equal cells, matching the target at the cells' middles (S1)."""
 
-    activation: ClassVar[Activation] = "threshold"
+    activation = "threshold"
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         edges = _even(problem, budget)
@@ -48,7 +48,7 @@ class UniformSteps(Piecewise):
 class AdaptiveSteps(Piecewise):
     """Threshold units that share the target's total variation V equally: the error is at most V / (2 (width + 1))."""
 
-    activation: ClassVar[Activation] = "threshold"
+    activation = "threshold"
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         edges, levels = even_variation_steps(as_function(problem.target).at, _breaks(problem), budget["width"] + 1)
@@ -59,7 +59,7 @@ class AdaptiveSteps(Piecewise):
 class UniformKnots(Piecewise):
     """ReLU interpolation at equally spaced knots."""
 
-    activation: ClassVar[Activation] = "relu"
+    activation = "relu"
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         knots = self._knots(problem, budget)
@@ -75,6 +75,8 @@ class UniformKnots(Piecewise):
 @dataclass(frozen=True)
 class AdaptiveKnots(UniformKnots):
     """ReLU interpolation at knots that share the error equally, with one on each of the target's corners."""
+
+    reads_norm = True
 
     def _knots(self, problem: Problem, budget: Budget) -> Array:
         f = as_function(problem.target).at

@@ -8,15 +8,15 @@ import numpy as np
 from seqtheory.core.architecture import Budget
 from seqtheory.core.function import as_function
 from seqtheory.core.problem import Problem
-from seqtheory.families.static.approximant import HasLayers, lacks_network
-from seqtheory.families.static.bounds.sampling import lacks_mixture, mixture_of
+from seqtheory.families.static.architectures.networks import Network
+from seqtheory.families.static.hypotheses import lacks_mixture, lacks_network, mixture_of
 from seqtheory.families.static.numerics.layers import ACTIVATIONS, constant, pack, shallow
 from seqtheory.families.static.solvers.construction import Construction, Size, shallow_size
 from seqtheory.numerics.arrays import Array, Arrays
 
-MAX_FEATURES = 1024
-FITTED_POINTS = 8192
-RIDGE = 1e-11
+MAX_FEATURES = 1024  # the fit costs their square for each point
+FITTED_POINTS = 8192  # eight for each feature, against overfitting
+RIDGE = 1e-11  # of the Gram matrix's trace: safely above its rounding
 LEVELS: dict[str, Callable[[Array], float]] = {"sup": lambda y: (y.min() + y.max()) / 2, "l1": np.median, "l2": np.mean}
 
 
@@ -55,7 +55,7 @@ class RandomFeatures(Construction):
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         """Each unit switches at one of the points, and the spread of its argument is log-uniform on [1/2, 8]."""
-        assert isinstance(problem.architecture, HasLayers)
+        assert isinstance(problem.architecture, Network)
         width, (x, y) = self.size(problem, budget).width, problem.target.sample(rng, FITTED_POINTS, 1)
         spreads = 2.0 ** rng.uniform(-1, 3, (width, 1))
         directions = rng.standard_normal((width, x.shape[1])) * spreads / np.linalg.norm(x.std(axis=0))
@@ -72,6 +72,9 @@ class RandomFeatures(Construction):
 class Constant(Construction):
     """The best constant on a sample of a static function: its midrange, median or mean."""
 
+    reads_norm = True
+    revision = 2
+
     def declines(self, problem: Problem) -> str | None:
         return lacks_network(problem)
 
@@ -81,6 +84,6 @@ class Constant(Construction):
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         target = as_function(problem.target)
         x, y = target.sample(np.random.default_rng(0), FITTED_POINTS, 1)
-        if problem.norm == "sup" and target.breaks is not None:
-            y = target.at(target.breaks)
+        if problem.norm == "sup":
+            y = target.at(np.vstack([x, target.region.landmarks()]) if target.breaks is None else target.breaks)
         return pack(constant(x.shape[1], LEVELS[problem.norm](y)))

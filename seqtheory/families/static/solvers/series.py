@@ -3,20 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from seqtheory.core.architecture import Budget
 from seqtheory.core.function import as_function, cube_of
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
-from seqtheory.families.static.approximant import HasBasis, lacks_basis
-from seqtheory.families.static.bounds.series import basis_of, minimax_fit
+from seqtheory.families.static.architectures.series import Expansion
+from seqtheory.families.static.bounds.series import minimax_fit
+from seqtheory.families.static.hypotheses import basis_of, lacks_basis
 from seqtheory.numerics.arrays import Array
 
-MIN_CELLS = 1024
-NODES_PER_CELL = 4
-REWEIGHTINGS = 12
+MIN_CELLS = 1024  # of the quadrature, so that a narrow fit still sees a rough target
+NODES_PER_CELL = 4  # exact to degree 7, on cells of at most a quarter of the shortest wave
+REWEIGHTINGS = 12  # each costs a least-squares fit, and gains less than the last
+SMALLEST_ERROR = 1e-2  # as a share of the mean; it caps the weight of a point where the error vanishes
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,11 @@ class SeriesFit(Solver, ABC):
     def declines(self, problem: Problem) -> str | None:
         return lacks_basis(problem)
 
+    def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
+        return self.identity()
+
     def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
-        assert isinstance(problem.architecture, HasBasis)
+        assert isinstance(problem.architecture, Expansion)
         for job in jobs:
             coefficients = self._coefficients(problem, job.budget["width"])
             weights = problem.architecture.from_coefficients(coefficients, cube_of(problem.target))
@@ -77,7 +83,7 @@ class LeastDeviations(SeriesFit):
         for _ in range(REWEIGHTINGS):
             errors = values - matrix @ coefficients
             sizes = np.abs(errors) / (weights @ np.abs(errors) or 1.0)
-            coefficients += _weighted_fit(matrix, errors, weights / np.maximum(sizes, 1e-2))
+            coefficients += _weighted_fit(matrix, errors, weights / np.maximum(sizes, SMALLEST_ERROR))
         return coefficients
 
 

@@ -12,16 +12,17 @@ from seqtheory.core.architecture import Budget
 from seqtheory.core.component import Count
 from seqtheory.core.function import Function, as_function, cube_of
 from seqtheory.core.problem import Details, Problem
-from seqtheory.families.static.approximant import lacks_cube, lacks_units
-from seqtheory.families.static.bounds.depth import lacks_monomials, monomials_of, schedule_of
+from seqtheory.families.static.bounds.depth import schedule_of
+from seqtheory.families.static.hypotheses import lacks_cube, lacks_monomials, lacks_units, monomials_of
+from seqtheory.families.static.numerics import circuits
 from seqtheory.families.static.numerics.grids import integer_root
 from seqtheory.families.static.numerics.layers import pack
 from seqtheory.families.static.numerics.products import FINEST, Precision, Product, Schedule, balanced, rounds_for
 from seqtheory.families.static.solvers.construction import Construction, Size
 from seqtheory.numerics.arrays import Array, Arrays
 
-UNITS_PER_PRODUCT = 6
-POINTS_PER_MONOMIAL = 8
+UNITS_PER_PRODUCT = 6  # two squares of three units
+POINTS_PER_MONOMIAL = 8  # keeps the least squares on random points well conditioned
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,6 @@ class YarotskyPolynomial(Construction):
         return Size(width, depth, precision.weights(width, len(schedule.rounds)))
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
-        from seqtheory.families.static.numerics import circuits
-
         schedule, terms = schedule_of(problem), monomials_of(problem)
         precision = schedule.precision(budget["width"], budget["depth"])
         assert precision
@@ -68,26 +67,19 @@ class YarotskySmooth(Construction):
         return Size(width, 1 + rounds * precision.depth, precision.weights(width, rounds))
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
-        from seqtheory.families.static.numerics import circuits
-
         cube = cube_of(problem.target)
         inputs, cells = cube.inputs, self._cells(cube.inputs, budget)
         nodes = np.indices((cells + 1,) * inputs).reshape(inputs, -1).T
         monomials = [m for n in range(self.order) for m in itertools.combinations_with_replacement(range(inputs), n)]
         coefficients = _local_polynomials(as_function(problem.target), nodes, cells, monomials)
         schedule = Schedule.of(_terms(nodes, cells, monomials))
-        return pack(
-            circuits.chain(
-                circuits.affine(np.eye(inputs) / cube.side, -cube.low / cube.side),
-                circuits.beside((circuits.hats(cells), inputs)),
-                schedule.circuit(inputs * (cells + 2), self._precision(inputs, budget)),
-                circuits.affine(coefficients.reshape(1, -1)),
-            )
-        )
+        to_unit_cube = circuits.affine(np.eye(inputs) / cube.side, -cube.low / cube.side)
+        hats = circuits.beside((circuits.hats(cells), inputs))
+        products = schedule.circuit(inputs * (cells + 2), self._precision(inputs, budget))
+        return pack(circuits.chain(to_unit_cube, hats, products, circuits.affine(coefficients.reshape(1, -1))))
 
-    def details(self, problem: Problem, budget: Budget, weights: Arrays) -> Details:
-        own = {"order": self.order, "cells": self._cells(problem.target.signature.inputs, budget)}
-        return {**super().details(problem, budget, weights), **own}
+    def details(self, problem: Problem, budget: Budget) -> Details:
+        return {"order": self.order, "cells": self._cells(problem.target.signature.inputs, budget)}
 
     def _units_per_node(self, inputs: int) -> int:
         return UNITS_PER_PRODUCT * math.comb(self.order - 1 + inputs, inputs)

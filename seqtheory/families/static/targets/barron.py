@@ -12,9 +12,8 @@ from seqtheory.families.static.regions import Cube, GaussianSpace, Region
 from seqtheory.families.static.targets.smooth import Dimension
 from seqtheory.numerics.arrays import Array
 
-Moderate = Annotated[float, pydantic.Field(gt=0, le=32)]
-QUADRATURE_NODES = 256
-"""Gauss's rule of this size integrates exp(iwx) over [-1, 1] to rounding, for every w up to 4 * 32."""
+Moderate = Annotated[float, pydantic.Field(gt=0, le=32)]  # the limit that QUADRATURE_NODES serves
+QUADRATURE_NODES = 256  # Gauss's rule then integrates exp(iwx) over [-1, 1] to rounding, for every w up to 4 * 32
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Barron(Function):
         doubled, steady, beating = (
             (weights @ factor / 2) ** self.dimension for factor in (wave * self._envelope(2 * x), power, wave * power)
         )
-        return max(float(1 + doubled - steady - beating) / 2, 0.0) + 1e-12
+        return max(float(1 + doubled - steady - beating) / 2, 0.0) + 1e-12  # Rounding must not lower a bound.
 
     def _ridge_mixture(self, activation: Activation) -> Mixture:
         """For |t| <= R, 1 - cos t is the integral over b in [0, R] of sin(b) 1{|t| >= b}, and of cos(b) relu(|t| - b).
@@ -95,9 +94,8 @@ class Barron(Function):
             return directions, phase - math.pi * arches - np.arccos(1 - rest), 2 * (arches % 2) - 1
 
         second = self.frequency**2 + self.bandwidth**2 / 3
-        fourth = (
-            second**2 + (4 * (self.frequency * self.bandwidth) ** 2 / 3 + 4 * self.bandwidth**4 / 45) / self.dimension
-        )
+        scatter = 4 * (self.frequency * self.bandwidth) ** 2 / 3 + 4 * self.bandwidth**4 / 45
+        fourth = second**2 + scatter / self.dimension  # E|w|^4, as `second` is E|w|^2.
         moment = math.sqrt(second / 3) if activation == "threshold" else (fourth / 3) ** 0.75 / 3
         variation = 2 * (end - start)
         return Mixture(1.0, variation, math.sqrt(variation * moment), draw)

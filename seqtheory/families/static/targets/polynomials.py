@@ -19,7 +19,7 @@ from seqtheory.families.static.numerics.pieces import EPS
 from seqtheory.families.static.regions import Cube, Region
 from seqtheory.numerics.arrays import Array
 
-MAX_DEGREE = 64
+MAX_DEGREE = 64  # six rounds of products; it also bounds the cost of the exact conversion
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,18 @@ import pydantic
 
 from seqtheory.core.component import Fraction, Natural, Positive
 from seqtheory.core.function import Activation, Function, Hoelder, Mixture
-from seqtheory.families.static.regions import Cube, Region
+from seqtheory.families.static.regions import Cube
 from seqtheory.numerics.arrays import Array
 
-MAX_FOLDS = 22
+MAX_FOLDS = 22  # its breaks and a network's knots then fit the limit on tracked pieces
 
 
 @dataclass(frozen=True)
 class Ramp(Function):
     """slope * x on [0, 1]: the Lipschitz function that threshold units find hardest."""
 
+    breaks = np.array([0.0, 1.0])
+    degree = 1
     slope: Positive = 1.0
 
     def evaluate(self, x: Array) -> Array:
@@ -27,14 +29,6 @@ class Ramp(Function):
 
     def derivative_bound(self, order: int) -> float:
         return self.slope if order == 1 else 0.0
-
-    @property
-    def breaks(self) -> Array:
-        return np.array([0.0, 1.0])
-
-    @property
-    def degree(self) -> int:
-        return 1
 
     def mixture(self, activation: Activation) -> Mixture | None:
         """x is the mean of 1{x >= b} for b uniform on [0, 1]. The units have mean square 1/2, and x has 1/3."""
@@ -49,32 +43,22 @@ class Ramp(Function):
 class BrokenLine(Function):
     """A function that is straight between its breaks, and has a corner."""
 
-    @property
-    def degree(self) -> int:
-        return 1
-
-    @property
-    def smoothness(self) -> float:
-        return 1.0
+    degree = 1
+    smoothness = 1.0
 
 
 @dataclass(frozen=True)
 class SingleRelu(BrokenLine):
     """A single ReLU, max(0, x) on [-1, 1]."""
 
+    region = Cube(1, -1.0, 1.0)
+    breaks = np.array([-1.0, 0.0, 1.0])
+
     def evaluate(self, x: Array) -> Array:
         return np.maximum(x, 0.0)
 
-    @property
-    def region(self) -> Region:
-        return Cube(1, -1.0, 1.0)
-
     def derivative_bound(self, order: int) -> float:
         return 1.0 if order == 1 else math.inf
-
-    @property
-    def breaks(self) -> Array:
-        return np.array([-1.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -118,22 +102,17 @@ class Tent(BrokenLine):
     def breaks(self) -> Array:
         return np.linspace(0.0, 1.0, 2**self.folds + 1)
 
-    def tent_folds(self) -> int:
-        return self.folds
-
 
 @dataclass(frozen=True)
 class Cusp(Function):
     """|x|^exponent on [-1, 1]: Hoelder continuous of that exponent, and no smoother."""
 
+    region = Cube(1, -1.0, 1.0)
+    breaks = np.array([-1.0, 0.0, 1.0])
     exponent: Fraction = 0.5
 
     def evaluate(self, x: Array) -> Array:
         return np.abs(x) ** self.exponent
-
-    @property
-    def region(self) -> Region:
-        return Cube(1, -1.0, 1.0)
 
     @property
     def hoelder(self) -> Hoelder:
@@ -142,7 +121,3 @@ class Cusp(Function):
     @property
     def smoothness(self) -> float:
         return self.exponent
-
-    @property
-    def breaks(self) -> Array:
-        return np.array([-1.0, 0.0, 1.0])

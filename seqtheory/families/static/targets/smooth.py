@@ -11,8 +11,8 @@ from seqtheory.core.function import Function, Profile
 from seqtheory.families.static.regions import Cube, Region, SpherePair
 from seqtheory.numerics.arrays import Array
 
-Dimension = Annotated[int, pydantic.Field(ge=1, le=1024)]
-Frequency = Annotated[float, pydantic.Field(gt=0, le=1024)]
+Dimension = Annotated[int, pydantic.Field(ge=1, le=1024)]  # the largest sample of points then takes 256 MB
+Frequency = Annotated[float, pydantic.Field(gt=0, le=1024)]  # the widest series still resolves it
 
 
 @dataclass(frozen=True)

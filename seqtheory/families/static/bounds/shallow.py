@@ -1,30 +1,28 @@
-"""Bounds on steps, broken lines and boxes. Each upper bound holds in the sup norm, and so in L1 and L2."""
+"""Bounds on shallow networks. An upper bound in the sup norm holds in L1 and L2 as well."""
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal
 
 import numpy as np
 
 from seqtheory.core.architecture import Budget
-from seqtheory.core.bound import Bound, Claim
+from seqtheory.core.bound import Claim
 from seqtheory.core.function import as_function, cube_of
 from seqtheory.core.problem import Problem
-from seqtheory.families.static.approximant import lacks_cube, lacks_interval, lacks_units
+from seqtheory.families.static.bounds.base import StaticBound
+from seqtheory.families.static.hypotheses import lacks_cube, lacks_interval, lacks_mixture, lacks_units, mixture_of
 from seqtheory.families.static.numerics.grids import integer_root
 from seqtheory.numerics.arrays import Array
 
-Side = Literal["lower", "upper", "guide"]
-
 
 @dataclass(frozen=True)
-class StepsUpper(Bound):
+class StepsUpper(StaticBound):
     """m threshold units reach C (length / 2m)^a on a Hoelder function; on [0, 1], L / 2m on a Lipschitz one."""
 
-    side: ClassVar[Side] = "upper"
-    source: ClassVar[str] = "S1"
+    side = "upper"
+    source = "S1"
 
-    def declines(self, problem: Problem) -> str | None:
+    def lacks(self, problem: Problem) -> str | None:
         reason = lacks_interval(problem) or lacks_units(problem, "threshold")
         return reason or (None if as_function(problem.target).hoelder else "needs a Hoelder or Lipschitz constant")
 
@@ -33,13 +31,13 @@ class StepsUpper(Bound):
 
 
 @dataclass(frozen=True)
-class VariationUpper(Bound):
+class VariationUpper(StaticBound):
     """m threshold units reach V / (2 (m + 1)) on a continuous function of total variation V."""
 
-    side: ClassVar[Side] = "upper"
-    source: ClassVar[str] = "S1"
+    side = "upper"
+    source = "S1"
 
-    def declines(self, problem: Problem) -> str | None:
+    def lacks(self, problem: Problem) -> str | None:
         return _lacks_breaks(problem) or lacks_units(problem, "threshold")
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
@@ -47,55 +45,53 @@ class VariationUpper(Bound):
 
 
 @dataclass(frozen=True)
-class StepsLower(Bound):
+class StepsLower(StaticBound):
     """With m threshold units in the first layer, the sup error on a continuous f is >= (max f - min f) / (2 (m + 1)).
 
     The model takes at most m + 1 values, and each value of f lies within the error of one of them.
     """
 
-    side: ClassVar[Side] = "lower"
-    source: ClassVar[str] = "S1"
+    side = "lower"
+    source = "S1"
+    norms = ("sup",)
 
-    def declines(self, problem: Problem) -> str | None:
-        reason = _lacks_breaks(problem) or lacks_units(problem, "threshold")
-        return reason or (None if problem.norm == "sup" else "holds in the sup norm only")
+    def lacks(self, problem: Problem) -> str | None:
+        return _lacks_breaks(problem) or lacks_units(problem, "threshold")
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
         return Claim(float(np.ptp(_at_breaks(problem))) / (2 * (budget["width"] + 1)))
 
 
 @dataclass(frozen=True)
-class InterpolationUpper(Bound):
+class InterpolationUpper(StaticBound):
     """m ReLUs at spacing h = length / m reach h^2 sup|f''| / 8, and C (h / 2)^a on a Hoelder function."""
 
-    side: ClassVar[Side] = "upper"
-    source: ClassVar[str] = "S6"
+    side = "upper"
+    source = "S6"
 
-    def declines(self, problem: Problem) -> str | None:
+    def lacks(self, problem: Problem) -> str | None:
         if reason := lacks_interval(problem) or lacks_units(problem, "relu"):
             return reason
         target = as_function(problem.target)
         return None if target.hoelder or math.isfinite(target.derivative_bound(2)) else "needs a regularity constant"
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim:
-        spacing, curvature = (
-            cube_of(problem.target).side / budget["width"],
-            as_function(problem.target).derivative_bound(2),
-        )
+        spacing = cube_of(problem.target).side / budget["width"]
+        curvature = as_function(problem.target).derivative_bound(2)
         return Claim(min(curvature * spacing**2 / 8, _within_half_a_cell(problem, budget["width"])))
 
 
 @dataclass(frozen=True)
-class BoxesUpper(Bound):
+class BoxesUpper(StaticBound):
     """Two hidden layers of k^d units reach d L side / (2k), if f is L-Lipschitz along each of d >= 2 axes.
 
     With ReLUs it holds in L1 and L2 only, as the limit of ever steeper steps.
     """
 
-    side: ClassVar[Side] = "upper"
-    source: ClassVar[str] = "S7"
+    side = "upper"
+    source = "S7"
 
-    def declines(self, problem: Problem) -> str | None:
+    def lacks(self, problem: Problem) -> str | None:
         activations = ("threshold",) if problem.norm == "sup" else ("threshold", "relu")
         if reason := lacks_cube(problem) or lacks_units(problem, *activations):
             return reason
@@ -106,6 +102,25 @@ class BoxesUpper(Bound):
         cube, lipschitz = cube_of(problem.target), as_function(problem.target).derivative_bound(1)
         cells = integer_root(budget["width"], cube.inputs)
         return Claim(cube.inputs * lipschitz * cube.side / (2 * cells)) if budget["depth"] >= 2 else None
+
+
+@dataclass(frozen=True)
+class Maurey(StaticBound):
+    """Some N units have a squared L2 error of at most (V^2 E||g||^2 - ||f||^2) / N, the mean over random draws.
+
+    It bounds the best model, in L2 and so in L1. A single draw may well exceed it.
+    """
+
+    side = "upper"
+    source = "S5"
+    norms = ("l1", "l2")
+
+    def lacks(self, problem: Problem) -> str | None:
+        return lacks_mixture(problem)
+
+    def evaluate(self, problem: Problem, budget: Budget) -> Claim | None:
+        mixture = mixture_of(problem)
+        return Claim(mixture.deviation / math.sqrt(budget["width"])) if mixture else None
 
 
 def _within_half_a_cell(problem: Problem, cells: int) -> float:
