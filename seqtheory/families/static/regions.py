@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array
@@ -16,9 +17,13 @@ class Region(ABC):
 
     inputs: int
 
-    @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         """Independent points: (count, inputs)."""
+        return self.from_normal(rng.standard_normal((count, self.inputs)))
+
+    def from_normal(self, z: Array) -> Array:
+        """A map that takes the standard normal probability to the region's."""
+        return self.project(z)
 
     @abstractmethod
     def project(self, x: Array) -> Array:
@@ -51,6 +56,9 @@ class Cube(Region):
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         return rng.uniform(self.low, self.high, (count, self.inputs))
 
+    def from_normal(self, z: Array) -> Array:
+        return self.project(self.low + self.side * scipy.special.ndtr(z))
+
     def project(self, x: Array) -> Array:
         return np.clip(x, self.low, self.high)
 
@@ -62,9 +70,6 @@ class Cube(Region):
 class GaussianSpace(Region):
     """All of R^inputs, with the standard normal probability."""
 
-    def draw(self, rng: np.random.Generator, count: int) -> Array:
-        return rng.standard_normal((count, self.inputs))
-
     def project(self, x: Array) -> Array:
         return x
 
@@ -75,9 +80,6 @@ class GaussianSpace(Region):
 @dataclass(frozen=True)
 class SpherePair(Region):
     """Two independent, uniform unit vectors of inputs / 2 coordinates each, side by side."""
-
-    def draw(self, rng: np.random.Generator, count: int) -> Array:
-        return self.project(rng.standard_normal((count, self.inputs)))
 
     def project(self, x: Array) -> Array:
         halves = x.reshape(len(x), 2, -1)

@@ -131,7 +131,7 @@ def test_s3_the_lower_bound_is_attained_with_one_piece_fewer():
 def test_s3_products_gain_a_factor_of_four_a_layer_and_keep_their_bound(target, width, rounds):
     depths = np.array([2, 3, 4, 5])
     found = table(target, "relu_network", "yarotsky_polynomial", width=width, depth=rounds * depths)
-    assert np.polyfit(depths, np.log(found.error), 1)[0] == pytest.approx(-math.log(4), abs=0.1)
+    assert np.polyfit(depths, np.log(found.error), 1)[0] == pytest.approx(-math.log(4), abs=0.03)
     shares = found.error / found["bound.products_upper"]
     assert shares.max() <= 1 + 1e-9 and shares.min() > (0.99 if rounds == 1 else 0.3)
 
@@ -183,7 +183,7 @@ def test_s5_the_rate_does_not_depend_on_the_dimension(architecture, dimension):
         return np.mean((problem.model(budget, weights).predict(x) - y) ** 2)
 
     errors = [np.mean([squared_error({"width": width}) for _ in range(60)]) ** 0.5 for width in widths]
-    assert slope(widths, errors) == pytest.approx(-0.5, abs=0.1)
+    assert slope(widths, errors) == pytest.approx(-0.5, abs=0.04)
 
 
 def test_s6_interpolation_attains_its_bounds():
@@ -221,7 +221,8 @@ WIDTHS = [32, 64, 128, 256]
 )
 def test_rates_on_an_interval(target, architecture, solver, norm, rate):
     found = table(target, architecture, solver, width=WIDTHS, norm=norm)
-    assert slope(WIDTHS, found.error) == pytest.approx(-rate, abs=0.06)
+    sizes = found.width + {"adaptive_steps": 1, "minimax": -2}.get(solver, 0)  # Its levels; its even degree.
+    assert slope(sizes, found.error) == pytest.approx(-rate, abs=0.015)
 
 
 @pytest.mark.parametrize("target", [*map(T.EulerSpline, (1, 2, 3)), *map(T.PeriodicCusp, (0.5, 1.5))], ids=str)
@@ -230,7 +231,7 @@ def test_jacksons_rate_and_bernsteins_converse(target):
     found = table(target, TRIG, width=widths)
     assert (found.error <= found.upper).all()
     assert slope(widths, found["bound.jackson_rate"]) == pytest.approx(-target.smoothness)
-    assert estimate_smoothness(widths, found.error).order == pytest.approx(target.smoothness, abs=0.08)
+    assert estimate_smoothness(widths, found.error).order == pytest.approx(target.smoothness, abs=0.04)
 
 
 def test_an_analytic_function_is_estimated_as_infinitely_smooth():
@@ -242,18 +243,18 @@ def test_an_analytic_function_is_estimated_as_infinitely_smooth():
 @pytest.mark.parametrize("architecture", ["relu_network", "threshold_network"])
 def test_boxes_have_the_rate_one_over_the_dimension(dimension, cells, architecture):
     found = table(T.Barron(dimension), architecture, "box_grid", width=[k**dimension for k in cells], depth=2)
-    assert slope(found.width, found.error) == pytest.approx(-1 / dimension, rel=0.1)
+    assert slope(found.width, found.error) == pytest.approx(-1 / dimension, rel=0.02)
 
 
-@pytest.mark.parametrize(("dimension", "order", "cells"), [(1, 2, [8, 16, 32]), (1, 3, [8, 12, 16]), (2, 2, [6, 12])])
+@pytest.mark.parametrize(("dimension", "order", "cells"), [(1, 2, [8, 16, 32]), (1, 3, [32, 48]), (2, 2, [6, 12])])
 def test_yarotskys_smooth_construction_has_the_rate_of_its_order(dimension, order, cells):
     solvers = [st.solvers.YarotskySmooth(order, k) for k in cells]
-    depth = {(1, 2): 9, (1, 3): 19, (2, 2): 17}[dimension, order]
+    depth = {(1, 2): 9, (1, 3): 29, (2, 2): 17}[dimension, order]
     found = table(T.Wave(dimension, 3.0), "relu_network", solvers, width=4096, depth=depth, norm="l2")
-    assert slope(found.cells, found.error) == pytest.approx(-order, abs=0.35)
+    assert slope(found.cells, found.error) == pytest.approx(-order, rel=0.02)
 
 
 @pytest.mark.parametrize("target", [T.Radial(4), T.Daniely(2)], ids=lambda target: target.label)
 def test_two_hidden_layers_give_radial_functions_at_second_order(target):
     found = table(target, "relu_network", "radial_composition", width=[64, 128, 256], depth=2)
-    assert slope(found.width, found.error) == pytest.approx(-2, abs=0.15)
+    assert slope(found.width, found.error) == pytest.approx(-2, abs=0.02)

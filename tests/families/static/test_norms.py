@@ -92,7 +92,8 @@ class Spike(Function):
 def test_a_grid_maximum_is_never_called_a_supremum():
     unknown, promised = (measure(Spike(promises), constant(1, 0.0), "sup") for promises in (False, True))
     assert (unknown.kind, unknown.from_below) == ("sampled", True) and unknown.error < 1
-    assert promised.kind == "enclosed" and promised.low <= 1 <= promised.error + promised.floor < 1.001
+    assert promised.from_below and promised.error <= 1 <= promised.details["error_high"]
+    assert "error_high" not in unknown.details
 
 
 @pytest.mark.parametrize("architecture", ["polynomial", "trigonometric_polynomial", "cosine_network", "radial_network"])
@@ -197,6 +198,21 @@ def test_a_smooth_target_is_enclosed_down_to_rounding():
 def test_a_supremum_in_a_corner_of_many_dimensions_is_found():
     assert measure(T.Product(64), constant(64, 0.0), "sup").error == 1
     assert measure(T.Bell(64), constant(64, 0.0), "sup").error == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "mean", "square"),
+    [(T.Product(16), 2.0**-16, 3.0**-16), (T.Product(64), 2.0**-64, 3.0**-64), (T.Bell(64), 2.0**-32, 3.0**-32)],
+    ids=lambda value: getattr(value, "label", ""),
+)
+def test_an_error_on_a_tiny_share_of_the_region_is_found(target, mean, square):
+    found = measure(target, constant(target.dimension, mean), "l2")
+    assert not found.from_below and found.se < 0.03 * found.error
+    assert found.error == pytest.approx(math.sqrt(square - mean**2), rel=0, abs=4 * found.se)
+
+
+def test_a_mean_that_a_few_points_carry_is_marked():
+    assert measure(T.Wave(100, 20.0), constant(100, 0.0), "l2").from_below
 
 
 def test_several_inputs_are_sampled():

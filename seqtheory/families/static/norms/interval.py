@@ -61,7 +61,7 @@ def _smooth_error(target: Function, model: Model, power: float, rng: np.random.G
     def output(x: Array) -> Array:
         return model.predict(x[:, None])[:, 0]
 
-    is_curved_spline = target.breaks is not None and target.degree in range(2, NODES)
+    is_curved_spline = power == math.inf and target.breaks is not None and target.degree in range(2, NODES)
     cells, remainder, size = _smooth_cells(target, model, is_curved_spline)
     edges, cost = _mesh(target, cells), model.architecture.count(model.budget, model.weights)
     rounding = 16 * EPS * max(size, np.abs(target.at(edges)).max() * math.sqrt(cost))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 
 from seqtheory.core.function import Function
 from seqtheory.core.model import Model
@@ -19,6 +20,8 @@ OPERATIONS = 2**25  # points times weights, within those limits: a fraction of a
 CLIMBERS = 16  # with the next two, a search that costs less than the smallest sample
 CLIMB_TRIALS = 4
 CLIMB_STEPS = 24
+MIN_EFFECTIVE = 100  # points; where fewer carry a mean, its standard error cannot be trusted either
+MAX_ADAPTATIONS = 16  # each costs a sample; a product of 64 factors needs about half as many
 
 
 def sampled_error(target: Function, model: Model, power: float, rng: np.random.Generator) -> Measurement:
@@ -33,7 +36,38 @@ def sampled_error(target: Function, model: Model, power: float, rng: np.random.G
     if power == math.inf:
         return Measurement(_climb(size, target.region, x, rng), "sampled", floor, from_below=True)
     error, se = power_mean(size(x)[:, None], power)
-    return Measurement(error, "sampled", floor, se=se)
+    if power * se * math.sqrt(MIN_EFFECTIVE) > error + floor:
+        error, se = power_mean(_by_importance(size, target.region, power, len(x), rng)[:, None], power)
+    return Measurement(error, "sampled", floor, se=se, from_below=power * se * math.sqrt(MIN_EFFECTIVE) > error + floor)
+
+
+def _by_importance(
+    size: Callable[[Array], Array], region: Region, power: float, count: int, rng: np.random.Generator
+) -> Array:
+    """Independent weighted sizes, whose powers have the right mean even if it lies on a tiny share of the region.
+
+    The cross-entropy method fits a normal proposal to size^power. Half of the points still come from the region's own
+    probability, so no weight exceeds 2.
+    """
+    mean, spread = np.zeros(region.inputs), np.ones(region.inputs)
+
+    def log_ratio(z: Array) -> Array:
+        """Of the proposal's density to the standard normal one."""
+        return (z**2 - ((z - mean) / spread) ** 2).sum(axis=1) / 2 - np.log(spread).sum()
+
+    for _ in range(MAX_ADAPTATIONS):
+        z = mean + spread * rng.standard_normal((count, region.inputs))
+        logs = power * np.log(size(region.from_normal(z)) + math.ulp(0.0)) - log_ratio(z)
+        tempering = 1.0
+        while np.square(weights := scipy.special.softmax(tempering * logs)).sum() > 4 / count:
+            tempering *= 0.8  # Until a quarter of the points count, so that the fit is not noise.
+        mean = weights @ z
+        spread = np.sqrt(weights @ (z - mean) ** 2)
+        if tempering == 1:
+            break
+    z = rng.standard_normal((count, region.inputs))
+    z = np.where(rng.random((count, 1)) < 0.5, z, mean + spread * z)
+    return size(region.from_normal(z)) * (2 * scipy.special.expit(-log_ratio(z))) ** (1 / power)
 
 
 def _climb(size: Callable[[Array], Array], region: Region, x: Array, rng: np.random.Generator) -> float:

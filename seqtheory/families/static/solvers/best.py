@@ -118,9 +118,8 @@ def _contestants(problem: Problem) -> list[_Contestant]:
                         apt.append(_Contestant(solver, solver.is_random(problem)))
         for fault in faults:
             log.warning(f"The contest on {problem.target.label} leaves out {fault}")
-        losers: list[type] = [type(solver) for solver, _ in apt if isinstance(solver, SeriesFit)][
-            1:
-        ]  # For other norms.
+        fits: list[type] = [type(solver) for solver, _ in apt if isinstance(solver, SeriesFit)]
+        losers = fits[1:]  # The first is the fit for this norm.
         if any(isinstance(solver, Piecewise) for solver, _ in apt):
             losers += [RandomFeatures, SampledUnits]  # Placed knots beat drawn ones, and need no seed.
         return [contestant for contestant in apt if type(contestant.solver) not in losers]
