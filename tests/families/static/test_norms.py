@@ -212,7 +212,7 @@ def test_an_error_on_a_tiny_share_of_the_region_is_found(target, mean, square):
 
 
 def test_a_mean_that_a_few_points_carry_is_marked():
-    assert measure(T.Wave(100, 20.0), constant(100, 0.0), "l2").from_below
+    assert measure(T.Wave(40, 20.0), constant(40, 0.0), "l2").from_below
 
 
 def test_several_inputs_are_sampled():

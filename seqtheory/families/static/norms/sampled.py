@@ -21,7 +21,8 @@ CLIMBERS = 16  # with the next two, a search that costs less than the smallest s
 CLIMB_TRIALS = 4
 CLIMB_STEPS = 24
 MIN_EFFECTIVE = 100  # points; where fewer carry a mean, its standard error cannot be trusted either
-MAX_ADAPTATIONS = 16  # each costs a sample; a product of 64 factors needs about half as many
+MAX_ADAPTATIONS = 24  # of an importance sampler; a product of 64 factors needs about half as many
+ADAPTATION_POINTS = 2**12  # MIN_EFFECTIVE of them are then the top few per cent
 
 
 def sampled_error(target: Function, model: Model, power: float, rng: np.random.Generator) -> Measurement:
@@ -56,14 +57,14 @@ def _by_importance(
         return (z**2 - ((z - mean) / spread) ** 2).sum(axis=1) / 2 - np.log(spread).sum()
 
     for _ in range(MAX_ADAPTATIONS):
-        z = mean + spread * rng.standard_normal((count, region.inputs))
+        z = mean + spread * rng.standard_normal((ADAPTATION_POINTS, region.inputs))
         logs = power * np.log(size(region.from_normal(z)) + math.ulp(0.0)) - log_ratio(z)
         tempering = 1.0
-        while np.square(weights := scipy.special.softmax(tempering * logs)).sum() > 4 / count:
-            tempering *= 0.8  # Until a quarter of the points count, so that the fit is not noise.
+        while np.square(weights := scipy.special.softmax(tempering * logs)).sum() > 1 / MIN_EFFECTIVE:
+            tempering *= 0.8  # Flatten the weights in small steps, until the fit rests on enough points.
         mean = weights @ z
         spread = np.sqrt(weights @ (z - mean) ** 2)
-        if tempering == 1:
+        if tempering == 1 and np.square(weights).sum() < 4 / ADAPTATION_POINTS:  # A quarter of the points count.
             break
     z = rng.standard_normal((count, region.inputs))
     z = np.where(rng.random((count, 1)) < 0.5, z, mean + spread * z)
