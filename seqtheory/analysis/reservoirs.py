@@ -1,19 +1,15 @@
 """What can be said of fitted reservoirs: their states, their memory capacity, and the distance between two."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from seqtheory.core.errors import InputError
 from seqtheory.core.laws import Gaussian, InputLaw
 from seqtheory.core.model import Model
 from seqtheory.families.reservoirs.architectures.reservoir import Reservoir
+from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
+from seqtheory.families.reservoirs.numerics.internal_approximation import Closeness, closeness
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.least_squares import Regression
-
-if TYPE_CHECKING:
-    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
-    from seqtheory.families.reservoirs.numerics.internal_approximation import Closeness
 
 CAPACITY_STEPS = 2**15  # A share is then within about a percent.
 MAX_CAPACITY_VALUES = 2**28  # The lagged inputs of all steps: 2 GB.
@@ -57,12 +53,11 @@ def memory_capacity(model: Model, lags: int | None = None, law: InputLaw | None 
     return adjusted.reshape(inputs, lags).sum(axis=0)
 
 
-def internal_approximation(model: Model, other: Model, low: float = -1.0, high: float = 1.0) -> "Closeness":
+def internal_approximation(model: Model, other: Model, low: float = -1.0, high: float = 1.0) -> Closeness:
     """V5 for two reservoirs of one family and size, on inputs with entries in [low, high].
 
     Its `bound` is on the distance of their states. For a shared linear readout, multiply it by the norm of C.
     """
-    from seqtheory.families.reservoirs.numerics.internal_approximation import closeness
 
     one, two = _dynamics(model), _dynamics(other)
     if not low <= high:
@@ -75,7 +70,7 @@ def internal_approximation(model: Model, other: Model, low: float = -1.0, high: 
     raise InputError("V5 compares reservoirs of one family and width, which read the same inputs in the same units.")
 
 
-def _dynamics(model: Model) -> "Dynamics":
+def _dynamics(model: Model) -> Dynamics:
     if not isinstance(model.architecture, Reservoir):
         raise InputError(f"{model.architecture.label} is not a reservoir.")
     return model.architecture.dynamics(model.weights)

@@ -14,13 +14,12 @@ from seqtheory.families.reservoirs.architectures.reservoir import (
     Settings,
     standardising,
 )
+from seqtheory.families.reservoirs.numerics.dynamics import Dynamics, Leaky
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.numerics.random_matrices import sparse_gaussian, sparse_orthogonal
 
 if TYPE_CHECKING:
     import torch
-
-    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,7 @@ class ESN(Reservoir):
         drive = standardising(settings["input_scale"] * drawn["U"], settings["bias"] * drawn["b"], scale)
         return {"W": settings["radius"] * drawn["W"], **drive, "leak": np.array([settings["leak"]])}
 
-    def dynamics(self, weights: Arrays) -> "Dynamics":
-        from seqtheory.families.reservoirs.numerics.dynamics import Leaky
+    def dynamics(self, weights: Arrays) -> Dynamics:
 
         return Leaky(weights["W"], weights["U"], weights["b"], weights["leak"].item())
 

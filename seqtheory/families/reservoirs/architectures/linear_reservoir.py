@@ -19,13 +19,12 @@ from seqtheory.families.reservoirs.architectures.reservoir import (
     Settings,
     standardising,
 )
+from seqtheory.families.reservoirs.numerics.dynamics import Dynamics, Leaky
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.numerics.random_matrices import orthogonal
 
 if TYPE_CHECKING:
     import torch
-
-    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
 
 @dataclass(frozen=True)
@@ -90,8 +89,7 @@ class LinearReservoir(Reservoir):
             U *= np.sqrt(1 - np.sum(W**2, axis=1, keepdims=True))
         return {"W": W, **standardising(U, drawn["b"], scale)}
 
-    def dynamics(self, weights: Arrays) -> "Dynamics":
-        from seqtheory.families.reservoirs.numerics.dynamics import Leaky
+    def dynamics(self, weights: Arrays) -> Dynamics:
 
         return Leaky(weights["W"], weights["U"], weights["b"], saturate=False)
 

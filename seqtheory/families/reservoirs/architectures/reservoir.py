@@ -14,6 +14,7 @@ from seqtheory.core.component import Count
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Details
 from seqtheory.core.target import Filter, Signature, Target
+from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 from seqtheory.families.reservoirs.numerics.echo_state import columns, examine, rest_state
 from seqtheory.families.reservoirs.numerics.features import monomial_count, monomials
 from seqtheory.numerics.arrays import Array, Arrays
@@ -22,7 +23,6 @@ from seqtheory.numerics.blocks import slices
 if TYPE_CHECKING:
     import torch
 
-    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
 MAX_WIDTH = 5000  # W is stored in full: 200 MB.
 MAX_FEATURES = 10_000  # Each square matrix of the regression then takes 800 MB.
@@ -78,7 +78,7 @@ class Reservoir(Architecture):
         """The weights of the dynamics, from what `draw` gave."""
 
     @abstractmethod
-    def dynamics(self, weights: Arrays) -> "Dynamics":
+    def dynamics(self, weights: Arrays) -> Dynamics:
         """The compiled state map."""
 
     @abstractmethod
@@ -132,13 +132,13 @@ class Reservoir(Architecture):
         width, affine = budget["width"], self.affine_dynamics and self.readout == "linear"
         return State(size=width, continuous=True, affine=affine, readout=self.feature_count(width), feedthrough=False)
 
-    def untrained(self, drawn: Arrays, settings: Settings, scale: InputScale) -> tuple[Arrays, "Dynamics"]:
+    def untrained(self, drawn: Arrays, settings: Settings, scale: InputScale) -> tuple[Arrays, Dynamics]:
         """The weights of the dynamics with their rest state, and the compiled state map."""
         weights = self.tune(drawn, settings, scale)
         dynamics = self.dynamics(weights)
         return weights | {"rest": rest_state(dynamics, self.resting_input(dynamics, scale))}, dynamics
 
-    def resting_input(self, dynamics: "Dynamics", scale: InputScale) -> Array:
+    def resting_input(self, dynamics: Dynamics, scale: InputScale) -> Array:
         """The constant input that leads to `rest`: zero, as a target starts from a past of zeros."""
         return np.zeros_like(scale.mean)
 

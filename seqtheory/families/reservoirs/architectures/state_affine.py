@@ -13,6 +13,7 @@ from seqtheory.core.component import Fraction, Positive
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Signature
 from seqtheory.families.reservoirs.architectures.reservoir import Contraction, InputScale, Reservoir, Setting, Settings
+from seqtheory.families.reservoirs.numerics.dynamics import Affine, Dynamics
 from seqtheory.families.reservoirs.numerics.features import monomial_count, monomials
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.random_matrices import layered, sparse_orthogonal
@@ -20,7 +21,6 @@ from seqtheory.numerics.random_matrices import layered, sparse_orthogonal
 if TYPE_CHECKING:
     import torch
 
-    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
 MAX_ENTRIES = 2**26  # The coefficients are stored in full: 512 MB.
 
@@ -77,12 +77,11 @@ class StateAffine(Reservoir):
             "gain": 2 / np.where(span > 0, span, 2.0),
         }
 
-    def dynamics(self, weights: Arrays) -> "Dynamics":
-        from seqtheory.families.reservoirs.numerics.dynamics import Affine
+    def dynamics(self, weights: Arrays) -> Dynamics:
 
         return Affine(weights["P"], weights["Q"], weights["centre"], weights["gain"], self.order)
 
-    def resting_input(self, dynamics: "Dynamics", scale: InputScale) -> Array:
+    def resting_input(self, dynamics: Dynamics, scale: InputScale) -> Array:
         """Outside its range the system may be unstable. Where zero lies there, the range's nearest input stands in."""
         nearest = np.clip(0.0, scale.low, scale.high)
         return np.zeros_like(nearest) if nearest.any() and dynamics.proof(0.0, 0.0) else nearest

@@ -5,7 +5,6 @@ import numpy as np
 from seqtheory.numerics.arrays import Array
 
 ROUNDING = 1 + 1e-11  # Covers the error of a computed largest singular value.
-MERGED = 2.0**-48  # Sixteen roundings, relative to the largest state.
 
 
 def operator_norm(matrix: Array) -> float:
@@ -42,12 +41,6 @@ def nilpotent_depth(pattern: Array) -> int | None:
     for i, row in enumerate(pattern):
         depth[i] = 1 + depth[row != 0].max(initial=0)
     return int(depth.max())
-
-
-def have_met(h: Array, other: Array) -> bool:
-    """Whether two states (batch, units) differ by rounding alone, in every sequence."""
-    with np.errstate(invalid="ignore"):
-        return bool((np.abs(h - other).max(axis=1) <= MERGED * np.abs(h).max(axis=1)).all())
 
 
 def _perron_scaling(magnitudes: Array) -> Array:

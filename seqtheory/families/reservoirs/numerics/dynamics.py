@@ -13,23 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqtheory.families.reservoirs.numerics import scan
-from seqtheory.families.reservoirs.numerics.contraction import (
-    have_met,
-    nilpotent_depth,
-    operator_norm,
-    scaled_contraction,
-)
+from seqtheory.families.reservoirs.numerics.contraction import nilpotent_depth, operator_norm, scaled_contraction
 from seqtheory.families.reservoirs.numerics.features import monomials
+from seqtheory.families.reservoirs.numerics.packing import LANES, Matrix, pack
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
 from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.threads import pool_size
 
-GROUP = 2 * scan.LANES  # Sequences that run together: the work of two threads.
+GROUP = 2 * LANES  # Sequences that run together: the work of two threads.
 BLOCK_ROWS, BLOCK_VALUES = 2**15, 2**24  # A block of states is long enough for BLAS, and takes at most 128 MB.
 SHORTEST_PIECE, FEWEST_PIECES = 128, 4  # With less, running the beginnings twice costs more than the lanes save.
-_STRIDE = 16  # Steps between comparisons of two runs, each of which costs a return to Python.
+MERGED = 2.0**-48  # Sixteen roundings, relative to the largest state.
+STRIDE = 16  # Steps between comparisons of two runs, each of which costs a return to Python.
 _WORTH_A_THREAD = 2**20  # Multiplications in a lane that outweigh starting a pool.
 
 
@@ -52,11 +48,11 @@ class Dynamics(ABC):
 
     @property
     @abstractmethod
-    def _matrix(self) -> scan.Matrix: ...
+    def _matrix(self) -> Matrix: ...
 
     @abstractmethod
     def _scan(self, x: Array, h: Array, out: Array, first: int) -> None:
-        """`_advance`, for at most scan.LANES sequences."""
+        """`_advance`, for at most LANES sequences."""
 
     @abstractmethod
     def proof(self, low: float, high: float) -> Proof | None:
@@ -65,7 +61,7 @@ class Dynamics(ABC):
     def run(self, x: Array, h: Array) -> Array:
         """The states that follow h, all at once."""
         batch, time, _ = x.shape
-        lanes = GROUP if batch * time >= 2 * GROUP * SHORTEST_PIECE else scan.LANES
+        lanes = GROUP if batch * time >= 2 * GROUP * SHORTEST_PIECE else LANES
         pieces = min(lanes // batch, time // SHORTEST_PIECE)
         if pieces >= FEWEST_PIECES:
             return self._run_in_pieces(x, h, pieces)
@@ -96,7 +92,7 @@ class Dynamics(ABC):
         def work(lanes: slice) -> None:
             self._scan(np.array(x[lanes], float, order="C"), np.array(h[lanes], float, order="C"), out[lanes], first)
 
-        groups = list(slices(len(x), scan.LANES))
+        groups = list(slices(len(x), LANES))
         threads = pool_size(len(groups))
         if threads > 1 and x.shape[1] * self._matrix.values.size >= _WORTH_A_THREAD:
             with ThreadPoolExecutor(threads) as pool:
@@ -124,7 +120,7 @@ class Dynamics(ABC):
     def _mend(self, x: Array, start: Array, out: Array) -> bool:
         h = np.roll(out[:, -1], 1, axis=0)
         h[:: len(x) // len(start)] = start
-        for span in slices(x.shape[1], _STRIDE):
+        for span in slices(x.shape[1], STRIDE):
             before = out[:, span.stop - 1].copy()
             self._advance(x[:, span], h, out, span.start)
             h = out[:, span.stop - 1]
@@ -148,10 +144,12 @@ class Leaky(Dynamics):
         return len(self.W)
 
     @cached_property
-    def _matrix(self) -> scan.Matrix:
-        return scan.pack(np.column_stack([self.W, self.U, self.b]))
+    def _matrix(self) -> Matrix:
+        return pack(np.column_stack([self.W, self.U, self.b]))
 
     def _scan(self, x: Array, h: Array, out: Array, first: int) -> None:
+        from seqtheory.families.reservoirs.numerics import scan  # Numba
+
         scan.leaky(self._matrix, self.leak, self.saturate, x, h, out, first)
 
     def proof(self, low: float, high: float) -> Proof | None:
@@ -179,13 +177,15 @@ class Affine(Dynamics):
         return self.Q.shape[1]
 
     @cached_property
-    def _matrix(self) -> scan.Matrix:
-        return scan.pack(np.column_stack([self.P.reshape(self.Q.size, -1), self.Q.ravel()]))
+    def _matrix(self) -> Matrix:
+        return pack(np.column_stack([self.P.reshape(self.Q.size, -1), self.Q.ravel()]))
 
     def _terms(self, u: Array) -> Array:
         return np.ascontiguousarray(np.insert(monomials(u, self.degree), 0, 1.0, axis=-1))
 
     def _scan(self, x: Array, h: Array, out: Array, first: int) -> None:
+        from seqtheory.families.reservoirs.numerics import scan  # Numba
+
         scan.affine(self._matrix, self._terms(self.gain * (x - self.centre)), h, out, first)
 
     def reach(self, low: float, high: float) -> Array:
@@ -205,3 +205,9 @@ class Affine(Dynamics):
             return Proof("nilpotent", depth=depth)
         rate, _ = self.constants(low, high)
         return Proof("V4", rate) if rate < 1 else None
+
+
+def have_met(h: Array, other: Array) -> bool:
+    """Whether two states (batch, units) differ by rounding alone, in every sequence."""
+    with np.errstate(invalid="ignore"):
+        return bool((np.abs(h - other).max(axis=1) <= MERGED * np.abs(h).max(axis=1)).all())

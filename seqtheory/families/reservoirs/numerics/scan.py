@@ -1,6 +1,6 @@
 """Compiled state recursions. Several sequences ("lanes") advance together, along the last, vectorised axis."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
@@ -8,30 +8,9 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from seqtheory.families.reservoirs.numerics.packing import LANES, Matrix
 from seqtheory.numerics.activations import TANH, activate, compiled
 from seqtheory.numerics.arrays import Array
-
-LANES = 16  # Four AVX registers of float64: enough independent sums to hide an addition's latency.
-DENSE_FROM = 0.5  # The share of non-zero entries from which BLAS beats the sparse product.
-
-
-class Matrix(NamedTuple):
-    """A matrix by compressed rows, or, if `dense` is not empty, in full."""
-
-    starts: Array
-    columns: Array
-    values: Array
-    dense: Array
-
-
-def pack(matrix: Array) -> Matrix:
-    """The form of `matrix` that multiplies fastest."""
-    present = matrix != 0
-    dense = np.count_nonzero(present) >= DENSE_FROM * matrix.size
-    entries = np.empty(0, np.intp) if dense else np.flatnonzero(present)
-    starts = np.searchsorted(entries, matrix.shape[1] * np.arange(len(matrix) + 1)).astype(np.uint32)
-    full = np.array(matrix if dense else matrix[:0], float, order="C")
-    return Matrix(starts, (entries % matrix.shape[1]).astype(np.uint32), matrix.take(entries).astype(float), full)
 
 
 @compiled

@@ -1,18 +1,16 @@
 """Fit any number of readouts, each for every ridge value, on one run of a reservoir."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from seqtheory.families.reservoirs.architectures.reservoir import FEATURE_VALUES, Reservoir
+from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 from seqtheory.families.reservoirs.solvers.examples import Batch, Examples
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.least_squares import Regression
-
-if TYPE_CHECKING:
-    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
 AS_GOOD = 1.02  # Validation mean squares within this factor are a tie, which the largest and safest ridge wins.
 
@@ -20,7 +18,7 @@ AS_GOOD = 1.02  # Validation mean squares within this factor are a tie, which th
 class Run(NamedTuple):
     """A reservoir, the state that it starts from, and the steps that it takes to forget a state (None: unknown)."""
 
-    dynamics: "Dynamics"
+    dynamics: Dynamics
     rest: Array
     forgets_in: int | None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
+from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
 import pydantic
@@ -16,13 +16,11 @@ from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.target import DataTarget, Filter
 from seqtheory.families.reservoirs.architectures.reservoir import READOUT, Reservoir, Setting, Settings
+from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 from seqtheory.families.reservoirs.numerics.echo_state import EchoState, columns, examine
 from seqtheory.families.reservoirs.solvers.examples import Examples, recorded, run_length, sampled
 from seqtheory.families.reservoirs.solvers.readouts import Run, fit_readouts
 from seqtheory.numerics.arrays import Arrays
-
-if TYPE_CHECKING:
-    from seqtheory.families.reservoirs.numerics.dynamics import Dynamics
 
 SEARCH_SIZES = {"fast": (64, 2048), "standard": (160, 4096), "tight": (640, 16384)}
 """By effort: the most features, and training rows, that the search fits with. It makes dozens of fits."""
@@ -121,7 +119,7 @@ class Ridge(Solver):
         rows = self.rows or max(FEWEST_ROWS, ROWS_PER_FEATURE * features)
         return sampled(cast(Filter, target), problem.horizon, rows, _stream(seed, _INPUTS))
 
-    def _prepare(self, dynamics: "Dynamics", weights: Arrays, examples: Examples) -> tuple[Run, Examples, EchoState]:
+    def _prepare(self, dynamics: Dynamics, weights: Arrays, examples: Examples) -> tuple[Run, Examples, EchoState]:
         """Examine the reservoir, and drop its washout from the training runs: by default, at most a quarter of each."""
         echo = examine(dynamics, weights["rest"], examples.train[0].x[0], examples.support)
         train = []
