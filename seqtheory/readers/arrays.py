@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array, Arrays
@@ -56,11 +57,9 @@ def _numpy_variables(path: Path) -> Mapping[str, Any]:
 
 
 def _mat_variables(path: Path) -> Mapping[str, Any]:
-    from scipy import io
-
-    if io.matlab.matfile_version(str(path))[0] == 2:
+    if scipy.io.matlab.matfile_version(str(path))[0] == 2:
         raise InputError(f"{path.name} is a version 7.3 MAT-file. Save it again with save(..., '-v7').")
-    return {name: value for name, value in io.loadmat(str(path)).items() if not name.startswith("__")}
+    return {name: value for name, value in scipy.io.loadmat(str(path)).items() if not name.startswith("__")}
 
 
 def _numeric(name: str, value: Any) -> Iterator[tuple[str, Array]]:

@@ -12,6 +12,7 @@ from seqtheory.readers.table import Table
 from seqtheory.readers.text import SAMPLED_LINES, find_header, read_text, tabulate
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+NOTES_SHARE = 0.05  # a sheet with no more of the longest one's rows holds notes or settings, not data
 
 
 def read_table(path: Path, sheet: int | str | None = None) -> Table:
@@ -53,7 +54,7 @@ def _read_workbook(path: Path, sheet: int | str | None) -> Table:
         grids = {title: pd.read_excel(workbook, title, header=None) for title in (titles if sheet is None else [sheet])}
     tables = {title: table for title, grid in grids.items() if (table := _table_of_sheet(path.name, grid))}
     longest = max((len(table.cells) for table in tables.values()), default=0)
-    tables = {title: table for title, table in tables.items() if 20 * len(table.cells) > longest}
+    tables = {title: table for title, table in tables.items() if len(table.cells) > NOTES_SHARE * longest}
     if len(tables) > 1:
         raise InputError(
             f"{path.name} has data on the sheets {', '.join(map(str, tables))}. Choose one with sheet=NAME."

@@ -1,27 +1,22 @@
 """An impulse response from a sound file, an array file or a table."""
 
 import logging
-import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array
+from seqtheory.readers import clock
 from seqtheory.readers.arrays import ARRAY_SUFFIXES, read_arrays, reading, real_and_finite
-
-if TYPE_CHECKING:
-    from seqtheory.readers.table import Table
+from seqtheory.readers.files import read_table
+from seqtheory.readers.table import Table
 
 Columns = Sequence[int | str] | None
-
-STEP_TOLERANCE = 0.25
-"""How far a step may be from the usual one: times are often written with few digits, and a lost row doubles a step."""
-
-_CLOCK = re.compile(r"(t|n|time|timestamp|lag|delay|index|sample|seconds)([ _]?[\[(].*|[ _][mu]?s)?", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -44,15 +39,13 @@ def read_kernel(path: Path, columns: Columns = None, sheet: int | str | None = N
             return Response(_whole_array(path, chosen[0], arrays[chosen[0]]))
         if any(array.ndim > 2 for array in arrays.values()):
             raise InputError(f"{path.name} holds the arrays {', '.join(arrays)}. Choose one, as in 'columns=[NAME]'.")
-    from seqtheory.readers.files import read_table
-
     return _read_columns(read_table(path, sheet), columns)
 
 
 def _whole_array(path: Path, name: str, array: Array) -> Array:
     if array.ndim > 3:
         raise InputError(f"{path.name}: {name} has shape {array.shape}; the most is (lags, outputs, inputs).")
-    if array.ndim == 3 and array.shape[2] > 4 * max(array.shape[:2]):
+    if array.ndim == 3 and array.shape[2] > 4 * max(array.shape[:2]):  # so many more inputs than lags are implausible
         raise InputError(
             f"{path.name}: {name} has shape {array.shape}, which seems to have the lags last. "
             "Save it as (lags, outputs, inputs)."
@@ -61,11 +54,9 @@ def _whole_array(path: Path, name: str, array: Array) -> Array:
 
 
 def _read_sound(path: Path, columns: Columns) -> Response:
-    from scipy.io import wavfile
-
-    with reading(path), warnings.catch_warnings(action="error", category=wavfile.WavFileWarning):
+    with reading(path), warnings.catch_warnings(action="error", category=scipy.io.wavfile.WavFileWarning):
         warnings.filterwarnings("ignore", "Chunk .* not understood")
-        rate, stored = wavfile.read(path)
+        rate, stored = scipy.io.wavfile.read(path)
     if not stored.size:
         raise InputError(f"{path.name} holds no samples.")
     samples = real_and_finite(path, "the sound", stored.astype(np.float64).reshape(len(stored), -1))
@@ -77,60 +68,41 @@ def _read_sound(path: Path, columns: Columns) -> Response:
     return Response(samples[:, list(columns or channels)], 1 / rate)  # type: ignore[index]
 
 
-def _read_columns(table: "Table", columns: Columns) -> Response:
-    everything = range(len(table.names))
+def _read_columns(table: Table, columns: Columns) -> Response:
     if len(table.cells) == 1 and not any(table.names) and columns is None:
         return Response(table.numbers().T)
-    chosen = None if columns is None else table.find(columns)
-    clocks = [i for i in everything if i not in (chosen or ()) and len(everything) > 1 and _is_clock(table, i)]
-    if chosen is None:
-        chosen = [i for i in everything if i not in clocks and not _holds_remarks(table, i)]
+    chosen = table.find(columns or ())
+    clocks = clock.clocks(table, chosen, fading=True) if len(table.names) > 1 else []
+    if columns is None:
+        chosen = [i for i in range(len(table.names)) if i not in clocks and not _holds_remarks(table, i)]
         _require_plain_channels(table, chosen)
     taps = table.numbers(chosen)
-    if columns is None and clocks:
+    if not clocks:
+        return Response(taps)
+    if columns is None:
         log.warning(f"{table.source}: {', '.join(map(table.title, clocks))} counts time, and is not read as a channel.")
-    steps = [_step_of(table, clock, len(taps)) for clock in clocks]
-    return Response(taps, next((step for step in steps if step != 1), None))
+    remedy = "A kernel needs one row for each lag, in rising order and equal steps."
+    checked = clocks[:1] if columns else clocks  # What is left out unasked must be time indeed.
+    step, *_ = [clock.even_step(table, column, [slice(0, len(taps))], remedy) for column in checked]
+    start = table.values(clocks[0])[0]
+    if not -0.5 < start / step < 1.5:  # lags count from 0 or from 1
+        log.warning(f"{table.source}: {table.title(clocks[0])} starts at {start:g}; that row is taken as lag 0.")
+    return Response(taps, step if 0 < step != 1 else None)
 
 
-def _is_clock(table: "Table", column: int) -> bool:
-    """A column named as time, or one that grows in mostly equal steps, as no channel of a fading kernel does."""
-    steps = np.diff(table.values(column))
-    if len(steps) < 2 or not np.isfinite(steps[:2]).all():
-        return False
-    usual = np.nanmedian(steps)
-    grows = usual > 0 and np.nanmax(table.values(column)) > 0
-    return bool(_CLOCK.fullmatch(table.names[column]) or (grows and np.mean(np.abs(steps / usual - 1) < 0.1) > 0.75))
-
-
-def _holds_remarks(table: "Table", column: int) -> bool:
+def _holds_remarks(table: Table, column: int) -> bool:
     """Words without a digit among them. A column of numbers that could not be read must not pass for one."""
     cells = table.cells[column].dropna()
     return cells.dtype.kind not in "biufc" and len(cells) > 0 and not cells.astype(str).str.contains(r"\d").any()
 
 
-def _require_plain_channels(table: "Table", chosen: list[int]) -> None:
-    """Refuse what may be no channel: a first column that only grows, or a table that lies on its side."""
+def _require_plain_channels(table: Table, chosen: list[int]) -> None:
+    """Refuse what may be no channel: a column named as time, a first one that only grows, or a table on its side."""
     first = table.values(0)
-    growing = len(chosen) > 1 and chosen[0] == 0 and len(first) > 2 and first[-1] > max(first[0], 0)
-    if (growing and (np.diff(first) >= 0).all()) or not 0 < len(chosen) <= len(first):
+    grows = 0 in chosen and len(first) > 2 and first[-1] > max(first[0], 0) and (np.diff(first) >= 0).all()
+    may_be_time = grows or any(clock.TIME.fullmatch(table.names[i]) for i in chosen)
+    if (may_be_time and len(chosen) > 1) or not 0 < len(chosen) <= len(first):
         raise InputError(
             f"Which columns of {table.source} are channels of the kernel? It has {len(first)} rows, one for each lag, "
             f"and the columns {table.listing()}. Give them by name or number, as in 'columns=[1]'."
         )
-
-
-def _step_of(table: "Table", column: int, rows: int) -> float:
-    """The step of a column of times, which must be even."""
-    times = table.numbers([column])[:rows, 0]
-    steps = np.diff(times)
-    usual = float(np.median(steps))
-    for row in np.flatnonzero((np.abs(steps - usual) > STEP_TOLERANCE * usual) | (steps <= 0)) + 1:
-        raise InputError(
-            f"{table.place(int(row))}: {table.title(column)} goes from {times[row - 1]:g} to {times[row]:g}, "
-            "but a kernel needs one row for each lag, in rising order and equal steps."
-        )
-    step = float(times[-1] - times[0]) / len(steps)
-    if not -0.5 < times[0] / step < 1.5:
-        log.warning(f"{table.source}: {table.title(column)} starts at {times[0]:g}; that row is taken as lag 0.")
-    return step

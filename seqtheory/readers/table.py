@@ -14,7 +14,7 @@ from seqtheory.numerics.arrays import Array
 Column = int | str
 """A column's number from 0, or its name. The name of a stored matrix stands for all its columns."""
 
-LISTED_COLUMNS = 30
+LISTED_COLUMNS = 30  # a few lines of an error message
 
 
 @dataclass(frozen=True, eq=False)

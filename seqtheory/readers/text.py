@@ -16,8 +16,8 @@ from charset_normalizer import from_bytes
 from seqtheory.core.errors import InputError
 from seqtheory.readers.table import Table
 
-SAMPLED_LINES = 400
-PROBED_LINES = 64
+SAMPLED_LINES = 400  # searched for the header: more than an instrument's preamble
+PROBED_LINES = 64  # vote on the dialect and the numeric columns: enough to outvote faulty ones
 ENCODINGS = ["utf_8", "utf_16", "latin_1"]
 _REMARK = r"(?:#(?!N/A|[A-Z/0]+[!?])|%|//).*"
 _COMMENT = re.compile(rf"\n[ \t]*+{_REMARK}")

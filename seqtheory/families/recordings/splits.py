@@ -15,10 +15,10 @@ HELD_OUT = 5
 FOLDS = HELD_OUT - 1
 """The first part is never held out: only it shows the initial state."""
 
-MIN_ROWS = 4
-WARMUP = 50
-PIECE = 4096
-LEAD_IN = 1024
+MIN_ROWS = 4  # in a split: the fewest that give a mean and a spread
+WARMUP = 50  # rows in which a start from rest fades: more would cost short records their data
+PIECE = 4096  # rows of a long recording that are kept together: longer pieces waste less on lead-ins, but spread worse
+LEAD_IN = 1024  # rows before a piece: they warm up a model with time constants of a few hundred rows
 
 Rows = tuple[int, int | None]
 """A first row, and the row after the last; None is the end."""
@@ -129,7 +129,7 @@ def known_segments(target: DataTarget) -> list[Segment]:
 
 
 def usual_warmup(rows: int) -> int:
-    """How many rows of a run from rest are not scored by default."""
+    """How many rows of a run from rest are not scored by default: never more than a tenth."""
     return min(WARMUP, rows // 10)
 
 
@@ -141,12 +141,14 @@ def measured(segments: Sequence[Segment]) -> list[tuple[Array, Array]]:
 def thinned(segments: Sequence[Segment], rows: int) -> list[Segment]:
     """About `rows` scored rows at most, as evenly spread pieces. No lead-in is longer than that either."""
     if sum(len(y) - start for _, y, start in segments) <= rows:
-        return [Segment(x[cut:], y[cut:], start - cut) for x, y, start in segments for cut in [max(start - rows, 0)]]
+        return [_piece(each, each.start, len(each.y), rows) for each in segments]
     pieces = [
-        Segment(x[first : at + PIECE], y[first : at + PIECE], at - first)
-        for x, y, start in segments
-        for at in range(start, len(y), PIECE)
-        for first in [max(at - LEAD_IN, 0)]
+        _piece(each, at, at + PIECE, LEAD_IN) for each in segments for at in range(each.start, len(each.y), PIECE)
     ]
     count = max(1, round(rows / np.mean([len(y) - start for _, y, start in pieces])))
     return [pieces[i] for i in np.unique(np.linspace(0, len(pieces) - 1, count).astype(int))]
+
+
+def _piece(segment: Segment, start: int, stop: int, lead_in: int) -> Segment:
+    first = max(start - lead_in, 0)
+    return Segment(segment.x[first:stop], segment.y[first:stop], start - first)
