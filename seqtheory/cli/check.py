@@ -7,7 +7,7 @@ from seqtheory.contracts.run import subjects, violations
 
 
 def main(arguments: list[str]) -> int:
-    """Check components, at their default parameters, against the laws that the brackets rely on."""
+    """Check components, at their defaults or examples, against the laws that the brackets rely on."""
     parser = argparse.ArgumentParser("seqtheory check", description=main.__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="a component or a plugin; default: everything")
     components = [component for name in parser.parse_args(arguments).names or [None] for component in subjects(name)]

@@ -1,60 +1,66 @@
 """The contracts of an architecture, and of any one of its models."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from seqtheory.contracts import maps
-from seqtheory.contracts.maps import require, require_close
-from seqtheory.contracts.targets import Contract
-from seqtheory.core.architecture import Architecture, Budget, HasKernel, HasStateSpace, HasWindow
+from seqtheory.contracts.maps import Contract, require, require_close
+from seqtheory.core.architecture import Architecture, Budget, HasKernel, HasStateSpace, HasWindow, State
 from seqtheory.core.model import Model
 from seqtheory.core.target import Signature
 from seqtheory.numerics.arrays import Array, Arrays
 
-
-def initial_weights(architecture: Architecture, budget: Budget, signature: Signature, seed: int = 0) -> Arrays:
-    """The weights that training would start from."""
-    module = architecture.initial(budget, signature, seed)
-    return {name: tensor.detach().numpy() for name, tensor in module.state_dict().items()}
+NUDGE = 0.1  # weights that start at zero get this spread: enough for their branch to show, too little to destabilise
 
 
 def of_architecture(architecture: Architecture, budget: Budget, signature: Signature, x: Array) -> Iterator[Contract]:
-    """The contracts on building a model."""
-    yield "seeding", partial(_seeding, architecture, budget, signature)
-    yield "save and load", partial(_round_trip, architecture, budget, signature, x)
-    yield "declared budget against the tensors", partial(_axes_matter, architecture, budget, signature)
+    """The contracts on building a model, and on that model."""
+    model = Model(architecture, budget, signature, _weights(architecture.initial(budget, signature, 0)))
+    yield "seeding", partial(_seeding, model)
+    yield "save and load", partial(_round_trip, model, x)
+    yield "declared budget against the tensors", partial(_exact_budget, model)
+    if (state := architecture.carried_state(budget, signature)) is not None:
+        yield "declared state", partial(_declared_state, state, architecture, budget)
+    nudged = _nudged(model, x)
+    yield "response", lambda: require(_responds(nudged, x), "the output is the same for every input: nothing shows")
+    yield from of_model(nudged, x)
 
 
-def of_model(model: Model, x: Array, exact_budget: bool) -> Iterator[Contract]:
-    """The contracts on one model without units. A construction may use less than its budget; `build` may not."""
-    architecture, budget = model.architecture, model.budget
+def of_model(model: Model, x: Array) -> Iterator[Contract]:
+    """The contracts on one model without units."""
+    architecture, budget, epsilon = model.architecture, model.budget, model.epsilon
     forward = partial(_forward, model)
     yield "shapes", partial(_shapes, model, x)
-    yield "from rest", partial(_from_rest, model, x)
-    yield "predict against the module", lambda: require_close(model.predict(x), forward(x), "the two differ")
-    yield "declared budget against the tensors", partial(_declared, model, exact_budget)
+    yield "from rest", lambda: maps.from_rest(partial(_call, model.module()), x, epsilon)
+    yield "predict against the module", lambda: require_close(model.predict(x), forward(x), "the two differ", epsilon)
+    yield "declared budget against the tensors", partial(_within_budget, model)
     if x.ndim != 3 or model.signature.output_steps:
         return
     if architecture.is_causal:
-        yield "causality", partial(maps.causality, forward, x)
+        yield "causality", partial(maps.causality, forward, x, epsilon)
     if architecture.is_time_invariant:
-        yield "time invariance", partial(maps.time_invariance, forward, x)
-    if isinstance(architecture, HasWindow):
-        yield "window", lambda: _window(model, architecture.window(budget), x)
+        yield "time invariance", partial(maps.time_invariance, forward, x, epsilon)
+    if isinstance(architecture, HasWindow) and (window := architecture.window(budget)) is not None:
+        yield "window", partial(_window, model, window, x)
     if isinstance(architecture, HasKernel):
         kernel = partial(architecture.kernel, budget, model.weights, x.shape[1])
-        yield "kernel against impulse response", lambda: maps.convolution(forward, kernel(), x)
+        yield "kernel against impulse response", lambda: maps.convolution(forward, kernel(), x, epsilon)
     if isinstance(architecture, HasStateSpace):
         yield "state space against impulse response", partial(_state_space, model, architecture, x)
 
 
-def _call(module: object, x: Array) -> Array:
+def _weights(module: Any) -> Arrays:
+    return {name: np.asarray(tensor.numpy(), order="C") for name, tensor in module.state_dict().items()}
+
+
+def _call(module: Any, x: Array) -> Array:
     import torch
 
-    assert callable(module)
     with torch.no_grad():
         return module(torch.tensor(x)).numpy()
 
@@ -63,8 +69,20 @@ def _forward(model: Model, x: Array) -> Array:
     return _call(model.module(), x)
 
 
-def _from_rest(model: Model, x: Array) -> None:
-    maps.from_rest(partial(_call, model.module()), x)
+def _responds(model: Model, x: Array) -> bool:
+    return bool(np.ptp(_forward(model, x), axis=0).any())
+
+
+def _nudged(model: Model, x: Array) -> Model:
+    """A branch that starts at zero hides its faults, so its parameters are drawn; if the model is mute, buffers too."""
+    rng = np.random.default_rng(0)
+    for names in (dict(model.module().named_parameters()), model.weights):
+        zeros = {name: w for name, w in model.weights.items() if name in names and w.dtype.kind == "f" and not w.any()}
+        drawn = {name: rng.normal(0, NUDGE, w.shape).astype(w.dtype) for name, w in zeros.items()}
+        model = replace(model, weights=model.weights | drawn)
+        if _responds(model, x):
+            break
+    return model
 
 
 def _shapes(model: Model, x: Array) -> None:
@@ -74,45 +92,61 @@ def _shapes(model: Model, x: Array) -> None:
     require(y.dtype == np.float64 and np.isfinite(y).all(), f"the output is not finite float64 ({y.dtype})")
 
 
-def _seeding(architecture: Architecture, budget: Budget, signature: Signature) -> None:
-    first, second = (initial_weights(architecture, budget, signature) for _ in range(2))
-    for name in first:
-        require(np.array_equal(first[name], second[name]), f"{name} differs between two builds with one seed")
+def _seeding(model: Model) -> None:
+    for name, again in _weights(model.architecture.initial(model.budget, model.signature, 0)).items():
+        require(np.array_equal(model.weights[name], again), f"{name} differs between two builds with one seed")
 
 
-def _round_trip(architecture: Architecture, budget: Budget, signature: Signature, x: Array) -> None:
-    weights = {k: np.asarray(v, order="C") for k, v in initial_weights(architecture, budget, signature, 1).items()}
-    restored = architecture.restore(budget, signature, safetensors.numpy.load(safetensors.numpy.save(weights)))
-    original = architecture.initial(budget, signature, 1).eval()
-    require_close(_call(restored, x), _call(original, x), "the restored model differs; is a tensor not in state_dict?")
+def _round_trip(model: Model, x: Array) -> None:
+    original = model.architecture.initial(model.budget, model.signature, 1).eval()
+    restored = replace(model, weights=safetensors.numpy.load(safetensors.numpy.save(_weights(original))))
+    fault = "the restored model differs; is a tensor not in state_dict?"
+    require_close(_forward(restored, x), _call(original, x), fault, model.epsilon)
 
 
-def _declared(model: Model, exact: bool) -> None:
+def _within_budget(model: Model) -> None:
     architecture, budget = model.architecture, model.budget
     for axis, used in architecture.declared(budget, model.weights).items():
-        fits = used == budget[axis] if exact else used <= budget[axis]
-        require(fits, f"the budget says {axis} {budget[axis]}, and the tensors {used}")
+        require(used <= budget[axis], f"the budget says {axis} {budget[axis]}, and the tensors {used}")
     count, held = architecture.count(budget, model.weights), Architecture.count(architecture, budget, model.weights)
     trained = sum(int(tensor.count_nonzero()) for tensor in model.module().parameters() if tensor.requires_grad)
     require(trained <= count <= held, f"{count} parameters are counted, of {held} stored and {trained} trained")
 
 
-def _axes_matter(architecture: Architecture, budget: Budget, signature: Signature) -> None:
-    """An axis that `declared` does not read back must at least show in the tensors."""
-    weights = initial_weights(architecture, budget, signature)
-    for axis in budget.keys() - architecture.declared(budget, weights).keys():
-        larger = initial_weights(architecture, {**budget, axis: 2 * budget[axis]}, signature)
-        sizes = [sum(array.size for array in each.values()) for each in (weights, larger)]
-        require(sizes[1] > sizes[0], f"doubling {axis} does not enlarge the tensors, and declared() does not give it")
+def _exact_budget(model: Model) -> None:
+    """`build` uses its whole budget. An axis that `declared` does not read back must at least show in the tensors."""
+    declared = model.architecture.declared(model.budget, model.weights)
+    for axis, value in model.budget.items():
+        if axis in declared:
+            require(declared[axis] == value, f"the budget says {axis} {value}, and the tensors {declared[axis]}")
+            continue
+        larger = _weights(model.architecture.initial({**model.budget, axis: 2 * value}, model.signature, 0))
+        before, after = (sum(array.size for array in weights.values()) for weights in (model.weights, larger))
+        require(after > before, f"doubling {axis} does not enlarge the tensors, and declared() does not give it")
 
 
-def _window(model: Model, window: int | None, x: Array) -> None:
-    if window is not None:
-        long = np.resize(x, (2, window + x.shape[1], x.shape[2]))
-        long[1, -window:] = long[0, -window:]
-        y = _forward(model, long)
-        y[1, :-1] = y[0, :-1]
-        require_close(y[0], y[1], f"the output depends on lags beyond the window of {window}")
+def _declared_state(state: State, architecture: Architecture, budget: Budget) -> None:
+    require(isinstance(state, State), f"carried_state() gave {state!r}, which is no State")
+    for name, least in {"size": 0, "span": 1, "buffered": 0, "readout": 0}.items():
+        value = getattr(state, name)
+        is_count = isinstance(value, int | np.integer) and value >= least
+        require(is_count or (value is None and name in ("size", "readout")), f"{name}={value} is no count from {least}")
+    require(architecture.is_causal, "only a causal model carries a state")
+    require(state.span > 1 or not state.buffered, f"{state}: there is a buffer, but no convolution")
+    require(state.size is None or state.buffered <= state.size, f"{state}: the buffer is larger than the state")
+    if isinstance(architecture, HasStateSpace):
+        require(state.size == architecture.states(budget), f"{state}, but states() is {architecture.states(budget)}")
+    if isinstance(architecture, HasWindow) and (window := architecture.window(budget)) is not None:
+        require(state.size is not None and state.span <= window, f"{state}, but the window is {window}")
+
+
+def _window(model: Model, window: int, x: Array) -> None:
+    long = np.resize(x, (2, window + x.shape[1], x.shape[2]))
+    long[1, :-window] = long[0, :-window][::-1]
+    long[1, -window:] = long[0, -window:]
+    y = _forward(model, long)
+    y[1, :-1] = y[0, :-1]
+    require_close(y[0], y[1], f"the output depends on lags beyond the window of {window}", model.epsilon)
 
 
 def _state_space(model: Model, architecture: HasStateSpace, x: Array) -> None:
@@ -120,4 +154,4 @@ def _state_space(model: Model, architecture: HasStateSpace, x: Array) -> None:
     states = architecture.states(model.budget)
     require(len(w) <= states and not np.iscomplexobj(w), f"{states} real states are declared; W is {w.dtype}{w.shape}")
     kernel = np.array([c @ np.linalg.matrix_power(w, lag) @ u for lag in range(x.shape[1])])
-    maps.convolution(partial(_forward, model), kernel, x)
+    maps.convolution(partial(_forward, model), kernel, x, model.epsilon)

@@ -1,93 +1,40 @@
 """Contracts that take a real sweep: small problems that involve a component are solved, stored and verified."""
 
-import dataclasses
-import itertools
+import json
 import tempfile
+import typing
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from seqtheory.contracts import models
-from seqtheory.contracts.maps import TOLERANCE, require
-from seqtheory.contracts.targets import Contract, draw
-from seqtheory.core.architecture import Architecture, Budget
-from seqtheory.core.bound import Bound
+from seqtheory.contracts.maps import Contract, require, require_close
+from seqtheory.contracts.probes import HORIZON, OFFER, norm_families, probes
+from seqtheory.contracts.targets import draw
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
-from seqtheory.core.solver import Runtime
-from seqtheory.core.target import KernelTarget, Target
-from seqtheory.engine import choose, registry
-from seqtheory.engine.plan import Ladder, Request, plan
+from seqtheory.core.problem import Effort, Problem
+from seqtheory.core.solver import Runtime, Solver
+from seqtheory.engine import choose
+from seqtheory.engine.plan import Ladder
 from seqtheory.engine.run import collect, run
 from seqtheory.engine.store import Store
 from seqtheory.engine.verify import verify
+from seqtheory.numerics.threads import one_blas_pool
 
-MAX_PROBLEMS = 4
-HORIZON = 64
-QUICK_SOLVER = {"name": choose.AUTO, "steps": 10}
-
-
-def defaults(kind: str) -> list[Any]:
-    """The registered components of a kind that need no arguments; kernel targets and linear models first."""
-    found = []
-    for name in registry.entries(kind):
-        try:
-            found.append(registry.make(kind, name))
-        except InputError:
-            continue
-    return sorted(found, key=lambda c: (not isinstance(c, KernelTarget), not c.name.startswith("linear")))
-
-
-def small_budget(architecture: Architecture, step: int = 1) -> Budget:
-    """A low rung of each axis's default ladder."""
-    return {axis: ladder[min(step, len(ladder) - 1)] for axis, (ladder, _) in architecture.axes.items()}
-
-
-def probes(component: Component) -> list[Ladder]:
-    """A few ladders that involve the component and differ in norm or architecture. Training is the last resort."""
-    trained: list[Ladder] = []
-    found: dict[tuple[str, str], Ladder] = {}
-    for ladder in _candidates(component):
-        if ladder.family == "gradient":
-            trained = trained or [ladder]
-        else:
-            partner = ladder.problem.target if component.kind == "architecture" else ladder.problem.architecture
-            found.setdefault((ladder.problem.norm, partner.name), ladder)
-        if len(found) == MAX_PROBLEMS:
-            break
-    return list(found.values()) or trained
-
-
-def _candidates(component: Component) -> Iterator[Ladder]:
-    targets = [component] if isinstance(component, Target) else defaults("target")
-    architectures = [component] if isinstance(component, Architecture) else defaults("architecture")
-    norms = [component] if component.kind == "norm" else sorted({norm.family for norm in defaults("norm")})
-    solver = component if component.kind == "solver" else QUICK_SOLVER
-    if "steps" in choose.parameter_names([type(component)]) and component.kind == "solver":
-        solver = dataclasses.replace(component, steps=QUICK_SOLVER["steps"])  # type: ignore[call-arg]
-    for target, architecture, norm in itertools.product(targets, architectures, norms):
-        if target.domain not in architecture.domains:
-            continue
-        budget: dict[str, Any] = dict(small_budget(architecture))
-        first = next(iter(budget))
-        budget[first] = [small_budget(architecture, 0)[first], budget[first]]
-        horizon = min(HORIZON, target.known_lags or HORIZON) if isinstance(target, KernelTarget) else None
-        try:
-            (ladder,) = plan(Request(target, architecture, budget, solver, norm, horizon), Runtime())
-        except InputError:
-            continue
-        if isinstance(component, Bound):
-            ladder = dataclasses.replace(ladder, bounds=[] if component.declines(ladder.problem) else [component])
-        if not ladder.declined and (ladder.bounds or not isinstance(component, Bound)):
-            yield ladder
+LADDER_TOLERANCE = 1e-4  # jobs that are solved together round differently, and an iteration amplifies that
+UNMEASURED = f"no small problem gave a model with a finite error. {OFFER}"
 
 
 def contracts(component: Component) -> Iterator[Contract]:
     """The contracts on sweeps that involve the component."""
     ladders = cache(lambda: probes(component))
     yield "bounds against constructions", lambda: _bracketed(ladders(), component)
-    if component.kind == "solver":
+    if isinstance(component, Solver):
         yield "independence of the ladder", lambda: _independent(ladders())
+        if type(component).reads is not Solver.reads:  # which names all that a problem holds
+            yield "what the solver reads", lambda: [_reads(ladder) for ladder in ladders()]
 
 
 def _bracketed(ladders: list[Ladder], component: Component) -> None:
@@ -97,22 +44,62 @@ def _bracketed(ladders: list[Ladder], component: Component) -> None:
         for record in results.failures:
             names = record["labels"]
             require(False, f"{names['architecture']} on {names['target']} in {record['norm']}: {record['reason']}")
+        errors = [row["error"] for row in results.rows if row["status"] == "ok"]
+        require(errors, UNMEASURED)
+        require(any(errors) or component.kind != "norm", f"every error is 0. {OFFER}")
         for defect in verify(collect(ladders, Store(folder))):
             require(False, f"after saving and loading, {defect.message}")
         for ladder in ladders if component.kind in ("architecture", "solver") else ():
             if results.record(trial := ladder.jobs[-1].key)["status"] == "ok":
-                model = dataclasses.replace(results.fitted(trial), units=None)
-                for _, contract in models.of_model(model, draw(ladder.problem.target)[0], exact_budget=False):
+                model = replace(results.fitted(trial), units=None)
+                for _, contract in models.of_model(model, draw(ladder.problem.target)[0]):
                     contract()
 
 
 def _independent(ladders: list[Ladder]) -> None:
+    """The largest budget gets the same error alone as after the smaller ones."""
+    measured = False
     for ladder in ladders:
         last = ladder.jobs[-1]
         together, alone = (
-            run([dataclasses.replace(ladder, jobs=jobs)], Store(), Runtime()).record(last.key).get("measurement")
+            run([replace(ladder, jobs=jobs, bounds=[])], Store(), Runtime()).record(last.key).get("measurement", {})
             for jobs in (ladder.jobs, [last])
         )
-        if together and alone:
-            same = abs(together["error"] - alone["error"]) <= 1e3 * TOLERANCE * alone["error"] + alone["floor"]
-            require(same, f"{dict(last.budget)} has the error {alone['error']} alone, {together['error']} in a ladder")
+        fault = f"{dict(last.budget)} has the error {alone.get('error')} alone, {together.get('error')} in a ladder"
+        require(bool(together) == bool(alone), fault)
+        if alone:
+            measured = True
+            require(
+                abs(together["error"] - alone["error"]) <= LADDER_TOLERANCE * alone["error"] + alone["floor"], fault
+            )
+    require(measured, UNMEASURED)
+
+
+@one_blas_pool()
+def _reads(ladder: Ladder) -> None:
+    """Where `reads` is the same in another norm, effort or horizon, so are the weights: the store reuses them."""
+    solver, job = typing.cast(Solver, ladder.solver), ladder.jobs[-1]
+
+    def key(problem: Problem) -> str:
+        return json.dumps(solver.reads(problem, job.budget), sort_keys=True, default=repr)
+
+    (first,) = solver.solve(ladder.problem, [job], Runtime())
+    for change, problem in _variations(ladder.problem, solver):
+        with suppress(InputError):  # The solver may refuse the other problem.
+            solver.check(problem, job.budget, Runtime())
+            if key(problem) == key(ladder.problem):
+                (second,) = solver.solve(problem, [job], Runtime())
+                for name, weights in first.weights.items():
+                    require_close(weights, second.weights[name], f"reads() is the same at {change}, but {name} differs")
+
+
+def _variations(problem: Problem, solver: Solver) -> Iterator[tuple[str, Problem]]:
+    """The problems that differ from this one in norm, effort or horizon alone, and that a sweep would run."""
+    others = {"norm": norm_families(), "effort": typing.get_args(Effort), "horizon": [HORIZON // 2, "all"]}
+    for field, values in others.items():
+        for value in (value for value in values if value != getattr(problem, field)):
+            other = replace(problem, **{field: value})
+            with suppress(InputError):
+                is_served = problem.target.horizon(other.horizon, other.norm) == other.horizon
+                if is_served and choose.candidates("norm", other.norm).pick(other)[0] and not solver.declines(other):
+                    yield f"{field}={value}", other

@@ -2,25 +2,29 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from seqtheory.contracts import maps
-from seqtheory.contracts.maps import require, require_close
+from seqtheory.contracts.maps import Contract, require, require_close
 from seqtheory.core.target import DataTarget, Filter, KernelTarget, Target
 from seqtheory.numerics.arrays import Array
 
-Check = Callable[[], None]
-Contract = tuple[str, Check]
-LENGTH = 48
-TAIL_LAGS = 2**15
+BATCH = 3  # odd, so that no axis of channels passes for the batch
+LENGTHS = (48, 512, 4096)  # a target gets the first at which its output is not constant, as a long delay's is
+TAIL_LAGS = 2**15  # summed one by one to test a tail bound, in milliseconds
+TAIL_STARTS = (0, 1, 2, 7, 64, 1000, TAIL_LAGS // 2)  # the edge cases, then a few scales
 
 
 def draw(target: Target, seed: int = 0) -> tuple[Array, Array]:
     """A small batch."""
-    return target.sample(np.random.default_rng(seed), 3, LENGTH)
+    for length in LENGTHS:
+        x, y = target.sample(np.random.default_rng(seed), BATCH, length)
+        if np.ptp(y):
+            break
+    return x, y
 
 
 def contracts(target: Target) -> Iterator[Contract]:
@@ -28,19 +32,22 @@ def contracts(target: Target) -> Iterator[Contract]:
     yield "shapes", partial(_shapes, target)
     yield "seeding", partial(_seeding, target)
     if isinstance(target, Filter):
-        yield "from rest", lambda: maps.from_rest(target.respond, draw(target)[0])
-        yield "causality", lambda: maps.causality(target.respond, draw(target)[0])
-        yield "time invariance", lambda: maps.time_invariance(target.respond, draw(target)[0])
+        x, y = draw(target)
+        epsilon = maps.epsilon_of(target.respond, x)
+        yield "response", partial(require, np.ptp(y), f"the output is constant over {len(x[0])} steps: nothing shows")
+        yield "from rest", partial(maps.from_rest, target.respond, x, epsilon)
+        yield "causality", partial(maps.causality, target.respond, x, epsilon)
+        yield "time invariance", partial(maps.time_invariance, target.respond, x, epsilon)
     if isinstance(target, KernelTarget):
-        yield "kernel against impulse response", partial(_kernel, target)
+        yield "kernel against impulse response", partial(_kernel, target, x[:, : target.known_lags], epsilon)
         yield "tail bound against the kernel", partial(_tail, target)
 
 
 def _shapes(target: Target) -> None:
     x, y = draw(target)
     inputs, outputs = target.signature.channels
-    fits = (len(x), x.shape[-1], len(y), y.shape[-1]) == (3, inputs, 3, outputs)
-    require(fits, f"a batch of 3 with {inputs} inputs and {outputs} outputs has the shapes {x.shape} and {y.shape}")
+    fits = (len(x), x.shape[-1], len(y), y.shape[-1]) == (BATCH, inputs, BATCH, outputs)
+    require(fits, f"{BATCH} samples of {inputs} inputs and {outputs} outputs have the shapes {x.shape} and {y.shape}")
     require(np.isfinite(x).all() and np.isfinite(y).all(), "a sample is not finite")
 
 
@@ -51,24 +58,29 @@ def _seeding(target: Target) -> None:
     require(varies, "two seeds give the same inputs")
 
 
-def _kernel(target: KernelTarget) -> None:
-    kernel = target.taps(min(LENGTH, target.known_lags or LENGTH))
-    maps.convolution(target.respond, kernel, draw(target)[0][:, : len(kernel)])
-    scattered, patched = np.arange(len(kernel))[len(kernel) // 3 :: 3], kernel.copy()
+def _kernel(target: KernelTarget, x: Array, epsilon: float) -> None:
+    kernel = target.taps(x.shape[1])
+    maps.convolution(target.respond, kernel, x, epsilon)
+    scattered, patched = np.arange(len(kernel) // 3, len(kernel), 3), kernel.copy()
     patched[scattered] = target.at(scattered)
-    require_close(patched, kernel, "the kernel at a lag depends on which other lags are asked for")
+    require_close(patched, kernel, "the kernel at a lag depends on which other lags are asked for", _epsilon(target))
+
+
+def _epsilon(target: KernelTarget) -> float:
+    return maps.FLOAT32 if np.asarray(target.kernel(np.arange(1))).dtype == np.float32 else maps.FLOAT64
 
 
 def _tail(target: KernelTarget) -> None:
     kernel = target.taps(min(TAIL_LAGS, target.known_lags or TAIL_LAGS))
     scale = float(np.abs(kernel).max()) or 1.0
+    rounding = max(1e-9, 256 * _epsilon(target))  # decay^s loses s ulps; a bound may exceed an error by 1e-9
     for p, order in ((1, 2), (2, None)):  # the spectral norm, and the Frobenius norm
         sizes = np.linalg.norm(kernel / scale, order, axis=(1, 2)) ** p
         beyond = target.tail(len(kernel), p)
-        for start in (start for start in (0, 1, 2, 7, 64, 1000, TAIL_LAGS // 2) if start < len(kernel)):
+        for start in (start for start in TAIL_STARTS if start < len(kernel)):
             under, over = target.tail(start, p)
             least, most = (scale * (sizes[start:].sum() + (rest / scale) ** p) ** (1 / p) for rest in beyond)
-            slack = 1e-9 * (least if math.isfinite(least) else 0) + 1e-13 * scale
+            slack = rounding * (least if math.isfinite(least) else 0) + 1e-13 * scale  # taps below that are noise
             claim = f"tail({start}, p={p}) = ({under:.9g}, {over:.9g})"
             require(0 <= under <= over, f"{claim} is not an interval")
             require(over >= least - slack, f"{claim}, but the kernel gives at least {least:.9g}")

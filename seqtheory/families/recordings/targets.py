@@ -16,7 +16,7 @@ from seqtheory.numerics.arrays import Array, Arrays
 if TYPE_CHECKING:
     from seqtheory.readers.signals import Signals
 
-PREVIEW_ROWS = 2000
+PREVIEW_ROWS = 2000  # about as many as a figure has pixels across
 
 
 def _experiment(value: Any) -> Array:
@@ -103,12 +103,12 @@ class Recording(DataTarget):
             raise InputError("Give test_from or test_rows, not both.")
         if self.ahead > 1 and not self.is_forecast:
             raise InputError(f"ahead={self.ahead} applies to a series without inputs.")
-        _ = self.units, self.spec  # now, since a file may change later
+        _ = self.units  # reads the files now, since they may change later
 
     @cached_property
     def sources(self) -> list["Signals"]:
         """The data, and after them the separate test set, if there is one."""
-        from seqtheory.readers.files import read_table
+        from seqtheory.readers.files import read_table  # imports pandas
         from seqtheory.readers.signals import read_signals, signals_of_arrays
 
         if self.path is None:
@@ -186,7 +186,7 @@ class Recording(DataTarget):
     def example(cls) -> dict[str, Any]:
         x, noise = np.random.default_rng(0).normal(size=(2, 240))
         y = np.tanh(np.convolve(x, 0.3 * 0.6 ** np.arange(16))[:240]) + 0.01 * noise
-        return {"target": Recording(x, y)}
+        return {"target": cls(x, y)}
 
     @cached_property
     def _holes(self) -> list[splits.Span]:

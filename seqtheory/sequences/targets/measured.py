@@ -1,7 +1,11 @@
 """Kernels given as numbers."""
 
+import shutil
+import tempfile
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -55,7 +59,7 @@ class Kernel(TabulatedKernel):
 
     @classmethod
     def example(cls) -> dict[str, Any]:
-        return {"target": Kernel(1 / np.arange(1, 65))}
+        return {"target": cls(1 / np.arange(1, 65))}
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class KernelFile(TabulatedKernel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _ = self._kernel, self.spec  # now, since the file may change later
+        _ = self._kernel  # now, since the file may change later
 
     @cached_property
     def _kernel(self) -> Kernel:
@@ -103,3 +107,10 @@ class KernelFile(TabulatedKernel):
 
     def preview(self, horizon: Horizon) -> Arrays:
         return self._kernel.preview(horizon)
+
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        path = Path(tempfile.mkdtemp(), "taps.csv")
+        np.savetxt(path, 1 / np.arange(1, 65))
+        weakref.finalize(target := cls(path), shutil.rmtree, path.parent)
+        return {"target": target}

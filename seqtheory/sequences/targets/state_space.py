@@ -12,6 +12,7 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.expansion import Expansion
 from seqtheory.core.target import Horizon, KernelTarget
 from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.numerics.systems.discretisation import bilinear, zero_order_hold
 from seqtheory.numerics.systems.system_tail import LinearSystem, SlowModes
 from seqtheory.numerics.tap_norms import Interval, tap_norm, unit_of
 from seqtheory.readers.system import Matrices, read_system, system_of_arrays
@@ -19,8 +20,10 @@ from seqtheory.readers.system import Matrices, read_system, system_of_arrays
 MARGIN = 1e-13
 """Nearer than this to the border, relative to the largest pole, rounding decides whether a pole is stable."""
 
-ONSET = 256
-SUMMED_ENTRIES = 2**16
+ONSET = 256  # lags after which the kernel is written in modes: by then the fast, ill-conditioned ones have died
+SUMMED_ENTRIES = 2**16  # of the l1 tail are added one by one, in milliseconds
+NEGLIGIBLE = 1e-10  # of that sum: a rest below the 1e-9 to which bounds are compared needs no finer estimate
+LEAST_DECAY = 1e-12  # in a step: a pole exp(-1e-12) keeps four digits of its distance from 1
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,6 @@ class StateSpace(KernelTarget):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_stable()
-        _ = self.spec  # now, since the file may change later
 
     @cached_property
     def matrices(self) -> Matrices:
@@ -65,7 +67,7 @@ class StateSpace(KernelTarget):
     @classmethod
     def example(cls) -> dict[str, Any]:
         A = np.array([[0, 1, 0], [-4, -0.4, 1], [0, 0, -2]])
-        return {"target": StateSpace(dt=0.1, A=A, B=np.eye(3, 2, -1), C=np.eye(2, 3), D=np.eye(2))}
+        return {"target": cls(dt=0.1, A=A, B=np.eye(3, 2, -1), C=np.eye(2, 3), D=np.eye(2))}
 
     @cached_property
     def is_continuous(self) -> bool:
@@ -90,8 +92,6 @@ class StateSpace(KernelTarget):
     @cached_property
     def system(self) -> LinearSystem:
         """The discrete system whose kernel this is. A non-zero D takes one more state for each input."""
-        from seqtheory.numerics.systems.discretisation import zero_order_hold
-
         (A, B, C), D = self._triangular, self.matrices.D
         W, U, C = zero_order_hold(A, B, C, self.dt) if self.is_continuous and self.dt else (A, B, C)
         if not D.any():
@@ -105,8 +105,6 @@ class StateSpace(KernelTarget):
 
     def hankel_singular_values(self) -> Array:
         """Those of the given A, B and C, in their own time domain. `system` has those of the sampled kernel."""
-        from seqtheory.numerics.systems.discretisation import bilinear
-
         return (bilinear if self.is_continuous else LinearSystem)(*self._triangular).hankel_singular_values()
 
     def kernel(self, lags: Array) -> Array:
@@ -173,7 +171,7 @@ class StateSpace(KernelTarget):
         lags = max(SUMMED_ENTRIES // math.prod(self.signature.channels), ONSET)
         system = self.system.after(start)
         near, far = tap_norm(system.at(np.arange(lags)), 1), system.after(lags).norm(1)
-        if far.high > 1e-10 * near and (expansion := self.expansion(start + lags, math.inf)):
+        if far.high > NEGLIGIBLE * near and (expansion := self.expansion(start + lags, math.inf)):
             far = far.met(expansion.modes.norm(1).widened(expansion.l1))
         return far.joined((near, near), 1)
 
@@ -196,5 +194,5 @@ class StateSpace(KernelTarget):
                 f"{name} is stable as a continuous-time system, which needs a sampling step: give target.dt=STEP. "
                 f"Its time constants run from {1 / largest:.3g} to {-1 / rightmost:.3g}."
             )
-        if continuous and self.dt and -rightmost * self.dt < 1e-12:
+        if continuous and self.dt and -rightmost * self.dt < LEAST_DECAY:
             raise InputError(f"target.dt={self.dt:g} is too small for {name}: its slowest pole would round to 1.")
