@@ -12,14 +12,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 
 from seqtheory.analysis.claims import bound_text
-from seqtheory.analysis.curves import Constant, Curve, Point, best_constant, curves, grouped, labelled, protocols
+from seqtheory.analysis.curves import Constant, Point, best_constant, curves, grouped, labelled, protocols
 from seqtheory.analysis.verdicts import caveats, verdict
 from seqtheory.engine.results import Results
 
 MAX_TASKS = 8  # The terminal gets a few screens; the report has the rest.
 MAX_ROWS = 40  # About one screen.
-FILE_WIDTH = 240  # Wide enough for any row of results.
-COLUMNS = ("architecture", "solver", "budget", "params", "lower", "ratio", "error", "over seeds", "caveat")
+MAX_CURVES = 12  # A task's curves, at four lines or more each.
+FILE_WIDTH = 200  # Wide enough for any row.
+COLUMNS = ("params", "lower", "ratio", "error", "over seeds", "caveat")
 
 
 def console(stderr: bool = False) -> Console:
@@ -75,15 +76,17 @@ def progress(pending: Sequence[str], total: int) -> Iterator[None]:
 
 
 def show_results(results: Results) -> None:
-    """A compact table and the verdict for each task, then what was declined."""
+    """For each task, a table of each curve and the verdict, then what was declined."""
     tasks = grouped(curves(results), lambda curve: curve.task)
     for task, same_task in list(tasks.items())[:MAX_TASKS]:
         say(f"\n{task}")
         named, constant = labelled(same_task), best_constant(same_task)
-        rows = [_row(curve, label, point, constant) for curve, label in named for point in curve.points]
-        if len(rows) * min(len(tasks), MAX_TASKS) > 2 * MAX_ROWS:
-            rows = [_row(curve, label, curve.points[-1], constant) for curve, label in named]
-        show_table(COLUMNS, rows[:MAX_ROWS])
+        is_long = sum(len(curve.points) for curve, _ in named) * min(len(tasks), MAX_TASKS) > 2 * MAX_ROWS
+        for curve, label in named[:MAX_CURVES]:
+            say(f"\n{curve.family}: {label}")
+            points = curve.points[-1:] if is_long else curve.points
+            show_table([curve.axis, *COLUMNS], [_row(point, constant) for point in points])
+        say(f"{len(named) - MAX_CURVES:,} more curves are in the report.\n" if len(named) > MAX_CURVES else "")
         if constant:
             say(f"The best constant predictor has error {constant.error:.3g}.")
         say("\n".join([*protocols(same_task), verdict(same_task)]))
@@ -98,12 +101,12 @@ def show_results(results: Results) -> None:
     say(f"{counts.total():,} trials: {', '.join(f'{n:,} {status}' for status, n in counts.most_common())}")
 
 
-def _row(curve: Curve, label: str, point: Point, constant: Constant | None) -> list[str]:
+def _row(point: Point, constant: Constant | None) -> list[str]:
     """An error is the median over seeds. "~" marks an estimate from a test sample, and ">=" one from below."""
     mark = ">= " if point.from_below else "~" if point.is_sampled else ""
     lower = bound_text(point.lower, "lower") or ""
     ratio = "floor" if point.at_floor else f"{point.gap:.2f}" if point.gap else ""
-    model = [curve.family, label, f"{curve.axis} {point.x}", f"{point.parameters:,}"]
+    model = [str(point.x), f"{point.parameters:,}"]
     return [*model, lower, ratio, f"{mark}{point.error:.3g}", point.spread or "", caveats(point, constant) or ""]
 
 

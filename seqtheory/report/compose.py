@@ -15,7 +15,7 @@ from seqtheory.report.charts import bracket_chart
 from seqtheory.report.page import Section, write_page
 from seqtheory.report.portrait import target_chart
 
-MAX_TASKS = 12  # Drawing takes about a second a task, and the page holds every image.
+MAX_TASKS = 12  # Drawing is the slow part of a report, and the page holds every image.
 
 
 def write_report(results: Results, folder: Path, errors: Sequence[float] = (), match: str | None = None) -> Path:
