@@ -1,7 +1,6 @@
 """Regions: where a static function is approximated, each with the probability that weighs its L1 and L2 norms."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from seqtheory.numerics.arrays import Array
 
 
 @dataclass(frozen=True)
-class Region(ABC):
+class Region:
     """A set of points with `inputs` coordinates, and a probability on it."""
 
     inputs: int
@@ -25,9 +24,9 @@ class Region(ABC):
         """A map that takes the standard normal probability to the region's."""
         return self.project(z)
 
-    @abstractmethod
     def project(self, x: Array) -> Array:
         """The nearest point of the region to each row of `x`."""
+        return x
 
     def landmarks(self) -> Array:
         """Points where a function is often extreme, and which in many dimensions no draw comes near."""
@@ -69,9 +68,6 @@ class Cube(Region):
 @dataclass(frozen=True)
 class GaussianSpace(Region):
     """All of R^inputs, with the standard normal probability."""
-
-    def project(self, x: Array) -> Array:
-        return x
 
     def landmarks(self) -> Array:
         return np.zeros((1, self.inputs))

@@ -201,6 +201,23 @@ def test_a_budget_that_no_contestant_fills_is_refused(plugin):
         st.sweep(Absolute(), Perceptron(), width=1)
 
 
+def test_a_new_or_edited_contestant_makes_a_new_fit(plugin, tmp_path):
+    def winner():
+        return rows(out=tmp_path).construction.item() == "tunable"
+
+    def tunable(height):
+        def solve(self, problem, jobs, runtime):
+            return TwoUnits(height).solve(problem, jobs, runtime)
+
+        return dataclass(frozen=True)(type("Tunable", (TwoUnits,), {"solve": solve, "__module__": __name__}))
+
+    assert not winner()
+    plugin(tunable(1.0))
+    assert winner()
+    plugin(tunable(9.0))
+    assert not winner()
+
+
 def test_the_contest_reads_its_contestants(plugin):
     def reads(*solvers, effort="standard"):
         plugin(*solvers)

@@ -40,7 +40,7 @@ def _piecewise_error(target: Function, pieces: Pieces, power: float, rng: np.ran
     breaks, gap = target.breaks, _chord_gap(target)
     degree = None if breaks is None else target.degree
     mesh = _mesh(target, pieces.edges)
-    edges = mesh if degree is None else np.union1d(pieces.edges, breaks)
+    edges = mesh if breaks is None or degree is None else np.union1d(pieces.edges, breaks)
     piece = pieces.containing(edges[:-1])
     rounding = 4 * EPS * (np.abs(target.at(mesh)).max() + np.abs([pieces.left, pieces.right]).max())
     residual = Residual(edges, lambda x, cell: target.at(x) - pieces(x, piece[cell]), rounding)

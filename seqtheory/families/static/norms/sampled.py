@@ -1,7 +1,6 @@
 """The error of a model from random points of the region."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import scipy
@@ -10,6 +9,7 @@ from seqtheory.core.function import Function
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Measurement
 from seqtheory.families.static.numerics.pieces import EPS
+from seqtheory.families.static.numerics.residual import Curve
 from seqtheory.families.static.regions import Region
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.estimates import power_mean
@@ -42,9 +42,7 @@ def sampled_error(target: Function, model: Model, power: float, rng: np.random.G
     return Measurement(error, "sampled", floor, se=se, from_below=power * se * math.sqrt(MIN_EFFECTIVE) > error + floor)
 
 
-def _by_importance(
-    size: Callable[[Array], Array], region: Region, power: float, count: int, rng: np.random.Generator
-) -> Array:
+def _by_importance(size: Curve, region: Region, power: float, count: int, rng: np.random.Generator) -> Array:
     """Independent weighted sizes, whose powers have the right mean even if it lies on a tiny share of the region.
 
     The cross-entropy method fits a normal proposal to size^power. Half of the points still come from the region's own
@@ -71,7 +69,7 @@ def _by_importance(
     return size(region.from_normal(z)) * (2 * scipy.special.expit(-log_ratio(z))) ** (1 / power)
 
 
-def _climb(size: Callable[[Array], Array], region: Region, x: Array, rng: np.random.Generator) -> float:
+def _climb(size: Curve, region: Region, x: Array, rng: np.random.Generator) -> float:
     """Random local search, with shrinking steps, from the worst of the points x and the region's landmarks."""
     x = np.vstack([x, region.landmarks()])
     sizes = size(x)

@@ -53,11 +53,6 @@ def beside(*groups: tuple[Circuit, int]) -> Circuit:
     return layers
 
 
-def carry(depth: int) -> Circuit:
-    """The identity on numbers that are not negative."""
-    return affine([[1.0]]) * (depth + 1)
-
-
 def sawtooth(pieces: int) -> Circuit:
     """On [0, 1], the function that goes from 0 to 1 and back in `pieces` straight pieces, with as many units."""
     return interpolant(np.linspace(0.0, 1.0, pieces + 1), np.arange(pieces + 1) % 2.0)

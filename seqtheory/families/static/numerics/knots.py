@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from seqtheory.families.static.numerics.pieces import EPS
+from seqtheory.families.static.numerics.residual import Curve
 from seqtheory.numerics.arrays import Array
 
 CELLS_PER_PIECE = 4  # of the mesh on which the pieces are shared out
@@ -13,7 +14,6 @@ REFINEMENTS = 40  # halvings: more than take such a cell down to FINEST
 FINEST = 1024 * EPS  # share of the interval; on a shorter cell, a slope has fewer than three digits
 MAX_GROWTH = 16  # of a mesh under refinement: on noise, every cell would always ask for more
 
-Curve = Callable[[Array], Array]
 Mass = Callable[[Array, Array], Array]
 """How many pieces each interval [a, b] deserves, up to one factor."""
 

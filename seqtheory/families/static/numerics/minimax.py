@@ -1,12 +1,12 @@
 """The best approximation in the sup norm from a Haar system, by Remez's exchange."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from seqtheory.families.static.numerics.bases import Basis
 from seqtheory.families.static.numerics.pieces import EPS
+from seqtheory.families.static.numerics.residual import Curve
 from seqtheory.numerics.arrays import Array
 
 POINTS_PER_FUNCTION = 12  # of the grid, and so on each half wave of the error
@@ -20,8 +20,6 @@ ZOOMS = 5  # with ZOOM_POINTS, they place a peak to 8^-5 of the grid's spacing, 
 ZOOM_POINTS = 9
 TOLERANCE = 1e-9  # relative spread of the peaks at which the exchange stops
 ACCEPTED_GAP = 1e-4  # relative spread that is not worth a restart
-
-Curve = Callable[[Array], Array]
 
 
 class Fit(NamedTuple):
@@ -49,7 +47,8 @@ def minimax(f: Curve, basis: Basis, width: int, corners: Array | None) -> Fit:
     """
     grid = basis.grid(max(MIN_POINTS, POINTS_PER_FUNCTION * basis.size(width)))
     if corners is not None:
-        grid = np.union1d(grid, _thinned(corners[:-1] if basis.periodic else corners, MAX_CORNERS))
+        corners = corners[:-1] if basis.periodic else corners
+        grid = np.union1d(grid, corners[:: len(corners) // MAX_CORNERS | 1])  # An odd stride keeps crests and troughs.
     matrix, values = basis.matrix(grid, width), f(grid)
     noise = 8 * EPS * np.abs(values).max()
     start = np.linalg.solve(matrix.T @ matrix, matrix.T @ values)
@@ -70,8 +69,11 @@ def _exchange(f: Curve, basis: Basis, width: int, grid: Array, matrix: Array, st
     size, values, fit = len(start), f(grid), Fit(start, np.empty(0))
     noise, signs = 8 * EPS * np.abs(values).max(), (-1.0) ** np.arange(size + 1)
     best = _Attempt(fit, grid, np.inf, 0.0)
+
+    def error(x: Array) -> Array:
+        return f(x) - basis.evaluate(fit.coefficients, x)
+
     for _ in range(MAX_EXCHANGES):
-        error = _error_of(f, basis, fit.coefficients)
         points = np.concatenate([grid, np.setdiff1d(fit.reference, grid)])
         errors = np.concatenate([values - matrix @ fit.coefficients, error(points[len(grid) :])])
         order = np.argsort(points)
@@ -126,15 +128,6 @@ def alternation_level(f: Curve, basis: Basis, fit: Fit) -> float:
     errors = (values - basis.evaluate(coefficients, reference)) * (-1.0) ** np.arange(len(reference))
     rounding = 16 * EPS * (np.abs(values).max() + len(coefficients) * np.abs(coefficients).sum())
     return float(max(0.0, errors.min() - rounding, -errors.max() - rounding))
-
-
-def _thinned(corners: Array, count: int) -> Array:
-    """At most about `count` corners. The stride is odd, so that crests and troughs are both kept."""
-    return corners[:: len(corners) // count | 1]
-
-
-def _error_of(f: Curve, basis: Basis, coefficients: Array) -> Curve:
-    return lambda x: f(x) - basis.evaluate(coefficients, x)
 
 
 def _peaks(error: Curve, points: Array, errors: Array) -> tuple[Array, Array]:

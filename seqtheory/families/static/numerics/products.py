@@ -105,7 +105,8 @@ class Schedule:
 
     def circuit(self, inputs: int, precision: Precision) -> circuits.Circuit:
         """The network from the inputs to `products`. One of n factors is off by at most (n - 1) `precision.error`."""
-        parts = circuits.carry(precision.depth), circuits.square(*precision), circuits.multiply(*precision)
+        carry = circuits.affine([[1.0]]) * (precision.depth + 1)  # The identity, on numbers that are not negative.
+        parts = carry, circuits.square(*precision), circuits.multiply(*precision)
         known: dict[Product, int] = {index: index for index in range(inputs)}
         stages = []
         for step in self.rounds:

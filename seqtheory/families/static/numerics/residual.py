@@ -17,6 +17,7 @@ ZOOMS = 52  # halvings of a step, down to the rounding of a cell's length
 NODES = 16  # of the interpolant on a cell; higher orders would need fewer cells, and magnify rounding more
 LEBESGUE = 2.8  # no less than the Lebesgue constant of so many Chebyshev nodes, (2 / pi) log NODES + 1
 
+Curve = Callable[[Array], Array]
 Gap = Callable[[Array, Array], Array]
 """For intervals [a, b] that each lie in one cell: how far a function can fall below its chord, and rise above it."""
 
@@ -78,7 +79,7 @@ def enclose_supremum(residual: Residual, gap: Gap, evaluations: int) -> tuple[fl
     return float(low), float(max(low, high, ceilings.max())), not live.any()
 
 
-def interpolation_gap(f: Callable[[Array], Array], edges: Array, remainder: Array) -> Gap:
+def interpolation_gap(f: Curve, edges: Array, remainder: Array) -> Gap:
     """The gap of a function that lies within `remainder` of its interpolant at NODES Chebyshev nodes on each cell.
 
     The interpolant's curvature is local, and in it the terms of a sum cancel as they do in the function.

@@ -12,6 +12,7 @@ from seqtheory.core.problem import Problem
 from seqtheory.families.static.hypotheses import lacks_interval, lacks_units
 from seqtheory.families.static.numerics.knots import bulge, even_error_knots, even_variation_steps
 from seqtheory.families.static.numerics.layers import interpolant, pack, shallow
+from seqtheory.families.static.numerics.residual import Curve
 from seqtheory.families.static.solvers.construction import Construction, Size, shallow_size
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -62,35 +63,33 @@ class UniformKnots(Piecewise):
     activation = "relu"
 
     def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
-        knots = self._knots(problem, budget)
-        return pack(interpolant(knots, self._values(problem, knots)))
-
-    def _knots(self, problem: Problem, budget: Budget) -> Array:
-        return _even(problem, budget)
-
-    def _values(self, problem: Problem, knots: Array) -> Array:
-        return as_function(problem.target).at(knots)
+        knots = _even(problem, budget)
+        return pack(interpolant(knots, as_function(problem.target).at(knots)))
 
 
 @dataclass(frozen=True)
-class AdaptiveKnots(UniformKnots):
+class AdaptiveKnots(Piecewise):
     """ReLU interpolation at knots that share the error equally, with one on each of the target's corners."""
 
+    activation = "relu"
     reads_norm = True
 
-    def _knots(self, problem: Problem, budget: Budget) -> Array:
+    def construct(self, problem: Problem, budget: Budget, rng: np.random.Generator) -> Arrays:
         f = as_function(problem.target).at
-        return even_error_knots(f, _breaks(problem), budget["width"], POWERS[problem.norm])
+        knots = even_error_knots(f, _breaks(problem), budget["width"], POWERS[problem.norm])
+        return pack(interpolant(knots, f(knots) + self._shifts(f, knots, problem.norm)))
+
+    def _shifts(self, f: Curve, knots: Array, norm: str) -> Array:
+        return np.zeros(len(knots))
 
 
 @dataclass(frozen=True)
 class BalancedKnots(AdaptiveKnots):
     """Adaptive ReLU knots, moved off the graph so that the error takes both signs: about half that of interpolation."""
 
-    def _values(self, problem: Problem, knots: Array) -> Array:
-        f = as_function(problem.target).at
+    def _shifts(self, f: Curve, knots: Array, norm: str) -> Array:
         gaps = np.pad(bulge(f, knots[:-1], knots[1:]), 1, mode="edge")
-        return f(knots) + BEST_SHIFT[problem.norm] * (gaps[:-1] + gaps[1:]) / 2
+        return BEST_SHIFT[norm] * (gaps[:-1] + gaps[1:]) / 2
 
 
 def _even(problem: Problem, budget: Budget) -> Array:

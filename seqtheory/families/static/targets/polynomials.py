@@ -1,7 +1,6 @@
 """Polynomials on [0, 1]^d."""
 
 import math
-from abc import abstractmethod
 from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,7 +13,7 @@ from numpy.polynomial import chebyshev
 
 from seqtheory.core.component import Natural
 from seqtheory.core.errors import InputError
-from seqtheory.core.function import Function
+from seqtheory.core.function import Function, HasMonomials
 from seqtheory.families.static.numerics.pieces import EPS
 from seqtheory.families.static.regions import Cube, Region
 from seqtheory.numerics.arrays import Array
@@ -23,11 +22,8 @@ MAX_DEGREE = 64  # six rounds of products; it also bounds the cost of the exact 
 
 
 @dataclass(frozen=True)
-class Algebraic(Function):
+class Algebraic(Function, HasMonomials):
     """A function given by its monomials."""
-
-    @abstractmethod
-    def monomials(self) -> dict[tuple[int, ...], float]: ...
 
     def evaluate(self, x: Array) -> Array:
         if self.interval:
