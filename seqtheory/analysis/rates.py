@@ -35,7 +35,7 @@ The others stand for a slower second term, a logarithmic factor, a stretched exp
 
 MIN_POINTS = 4  # three coefficients, and one residual to judge them by
 USUAL_POINTS = 5  # fitted where the ladder has them: with one residual, a chance fit is common
-MIN_FALL = 1e-6  # of log(error); a flatter curve is constant but for rounding
+MIN_FALL = 1.5  # a factor, over the fitted points; a curve that falls less shows nothing of its asymptote
 MIN_EXPLAINED = 0.9  # share of the variance of log(error); a step or a stall leaves more unexplained
 MAX_OVERSHOOT = 1e3  # an error this far below its law is an exact solution, which has no rate
 MAX_CORRECTION = 0.5  # of the leading term's fall over the last step; beyond that, the law does not lead
@@ -77,14 +77,14 @@ class _Fit(NamedTuple):
 def fit_rate(budgets: Sequence[float], errors: Sequence[float], floors: Sequence[float] | float = 0.0) -> Rate | None:
     """The law that fits the upper half of the ladder best, on the points before the first one at the floor.
 
-    None with fewer than four such points, if the range of c reaches 0 (they may be levelling off), if the law explains
-    under 90% of their variance, or if they drop to the floor where the law is still far above it.
+    None with fewer than four such points, if they fall by less than a third, if the range of c reaches 0 (they may be
+    levelling off), if the law explains under 90% of their variance, or if they drop to the floor far below the law.
     """
     columns = np.array(np.broadcast_arrays(budgets, errors, floors), dtype=float)
     ladder, measured, floor = columns[:, np.argsort(columns[0])]
     above = np.logical_and.accumulate((measured > floor) & np.isfinite(measured))
     m, y = _upper_half(ladder[above], np.log(measured[above]))
-    if len(m) < MIN_POINTS or np.ptp(y) < MIN_FALL:
+    if len(m) < MIN_POINTS or y[0] - y[-1] < np.log(MIN_FALL):
         return None
     scatters = {law: _least_scatter(law, m, y) for law in LAWS}
     law = min(LAWS, key=scatters.__getitem__)

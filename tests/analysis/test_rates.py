@@ -110,7 +110,7 @@ def test_laws_that_the_points_cannot_separate_are_named():
 
 
 @pytest.mark.parametrize(
-    "errors", [np.ones(16), M, np.where(M < 12, 1, 1e-8), [1, 0.1, 0.01] + [0] * 13, M**-2 * (M < 8)]
+    "errors", [np.ones(16), M, 1 - M / 100, np.where(M < 12, 1, 1e-8), [1, 0.1, 0.01] + [0] * 13, M**-2 * (M < 8)]
 )
 def test_no_law_is_invented(errors):
     assert fit_rate(M, errors) is None

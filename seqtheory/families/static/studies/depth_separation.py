@@ -66,5 +66,7 @@ def _pieces(composed: Sequence[Curve], shallow: Sequence[Curve]) -> Finding:
 def _radial(target: str, found: Sequence[Curve]) -> Finding:
     series = [lines.errors(curve, _label(curve), lines.units) for curve in sorted(found, key=_label)]
     ends = ", ".join(f"{each.y[-1]:.2g} ({each.label}, {each.x[-1]} units)" for each in series)
-    text = f"On {target} the errors end at {ends}; no lower bound says that depth 1 cannot do as well."
+    text = f"On {target} the errors end at {ends}."
+    if not any(point.lower for curve in found for point in curve.points):
+        text += " With no lower bound, that proves no separation."
     return lines.panel(target, UNITS, found, series), text
