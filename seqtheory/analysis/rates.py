@@ -137,8 +137,8 @@ def _fit(m: Array, y: Array, leading: Term, *corrections: Term) -> _Fit:
     coefficients = inverse @ (y - y.mean())
     freedom = len(m) - 1 - len(coefficients)
     residuals = y - y.mean() - terms @ coefficients
-    scatter = max(np.linalg.norm(residuals) / np.sqrt(freedom), ROUNDING)
+    scatter = max(float(np.sqrt(residuals @ residuals / freedom)), ROUNDING)
     margin = scipy.special.stdtrit(freedom, QUANTILE) * scatter * np.linalg.norm(inverse[0])
     falls = coefficients * (terms[-2] - terms[-1])
     leads = np.abs(falls[1:]).sum() < MAX_CORRECTION * falls[0]
-    return _Fit(float(coefficients[0]), float(margin), float(scatter), bool(leads))
+    return _Fit(float(coefficients[0]), float(margin), scatter, bool(leads))

@@ -38,7 +38,9 @@ class ArchitectureMatrix(Study):
             f"brackets; a reservoir's fixed weights count). {_how_made(rows)} {training(rows.curve)} A cell is what "
             "that solver reached, and no limit of the architecture; the verdicts say which differences the seeds show."
         )
-        errors = _map("Median over seeds", median, "relative error", self.floor)
+        trained = "; ".join(dict.fromkeys(curve.protocol for curve in rows.curve if curve.protocol))
+        title = f"Median over seeds. Where trained: {trained}" if trained else "Median over seeds"
+        errors = _map(title, median, "relative error", self.floor)
         seeds = "The worst seed's error over the best one's. A cell with one run, or at the floor, shows 1."
         return [
             Chart("Architectures against kinds of memory", caption, [errors]),
