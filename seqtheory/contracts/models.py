@@ -78,7 +78,7 @@ def _nudged(model: Model, x: Array) -> Model:
     rng = np.random.default_rng(0)
     for names in (dict(model.module().named_parameters()), model.weights):
         zeros = {name: w for name, w in model.weights.items() if name in names and w.dtype.kind == "f" and not w.any()}
-        drawn = {name: rng.normal(0, NUDGE, w.shape).astype(w.dtype) for name, w in zeros.items()}
+        drawn = {name: np.asarray(rng.normal(0, NUDGE, w.shape), w.dtype) for name, w in zeros.items()}
         model = replace(model, weights=model.weights | drawn)
         if _responds(model, x):
             break

@@ -30,7 +30,7 @@ class Violation(NamedTuple):
 def subjects(what: Subject) -> list[Component | Unbuilt]:
     """The components behind an instance, a class, a component's name or a plugin's; everything for None."""
     if isinstance(what, type | Component | Unbuilt):
-        return [instance(what) if isinstance(what, type) else what]
+        return [instance(what) if isinstance(what, type) else what]  # type: ignore[arg-type]
     entries = [entry for kind in KINDS for entry in registry.entries(kind).values()]
     named = [entry for entry in entries if what in (None, entry.value.name)]
     if named := named or [entry for entry in entries if _plugin(entry) == what]:

@@ -49,7 +49,7 @@ def clocks(table: Table, taken: Sequence[int], fading: bool = False) -> list[int
 
 def even_step(table: Table, column: int, spans: Sequence[slice], remedy: str) -> float:
     """The mean step of a column of times. Raises InputError unless they rise evenly within each span of rows."""
-    times, cells = _times(table, column), table.cells[column]
+    times = _times(table, column)
     steps = pd.Series(np.concatenate([np.diff(times[span]) for span in spans]))
     usual = steps.median()
     for span in spans:
@@ -58,7 +58,8 @@ def even_step(table: Table, column: int, spans: Sequence[slice], remedy: str) ->
         for allowed in (ROUNDING,) if is_on_grid else (ROUNDING, JITTER):  # a lost row is named before any rounding
             uneven = np.flatnonzero(~(np.abs(np.diff(own) - usual) < allowed * usual * (1 + 1e-9)))
             for row in span.start + uneven[:1] + 1:
-                before, after = (str(cell).removesuffix(".0") for cell in cells.iloc[row - 1 : row + 1])
+                shown = table.cells[column].astype(object).fillna("a missing value")
+                before, after = (cell.removesuffix(".0") for cell in map(str, shown.iloc[row - 1 : row + 1]))
                 raise InputError(
                     f"{table.place(row)}: uneven time step. {table.title(column)} goes from {before} to "
                     f"{after}, and must rise in equal steps (the usual one is {usual:g}; {len(uneven)} do "

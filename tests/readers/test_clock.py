@@ -47,6 +47,11 @@ def test_a_running_index_does_not_hide_a_gap_in_time(read):
         read({"index": np.arange(ROWS), "time": EVEN + (EVEN > 5), "h": H})
 
 
+def test_a_missing_time_is_named(read):
+    with pytest.raises(st.InputError, match=r"time goes from 4\.75 to a missing value"):
+        read({"time": np.where(EVEN == 5, np.nan, EVEN), "h": H})
+
+
 def test_a_change_of_rate_is_not_taken_for_rounding(read):
     with pytest.raises(st.InputError, match="uneven time step"):
         read({"time": np.cumsum(np.where(EVEN < 10, 1.0, 1.2)), "h": H})

@@ -86,10 +86,13 @@ def test_the_extracted_target_is_equal_and_holds_only_used_arrays(name, tmp_path
 
 
 @pytest.mark.parametrize("name", ["stretches", "sound", "descriptor"])
-def test_a_sweep_of_the_extracted_target_gives_the_same_numbers(name, tmp_path):
-    target = TARGETS[name](tmp_path)
-    tables = [st.sweep(each, "linear_rnn", width=1, effort="fast").table for each in (target, target.extracted())]
-    pd.testing.assert_frame_equal(*(table[["error", "lower", "horizon"]] for table in tables), check_exact=True)
+def test_a_folder_holds_only_the_extracted_target_and_gives_the_same_numbers(name, tmp_path):
+    target, out = TARGETS[name](tmp_path), tmp_path / "out"
+    first = st.sweep(target, "linear_rnn", width=1, effort="fast", out=out).table
+    assert not any(SECRET in np.load(file) for file in (out / "data").iterdir())
+    assert st.verify(out) == []
+    second = st.sweep(st.load(out).problem(first.trial[0]).target, "linear_rnn", width=1, effort="fast").table
+    pd.testing.assert_frame_equal(*(table[["error", "lower"]] for table in (first, second)), check_exact=True)
 
 
 def test_rows_that_no_split_reads_are_blank(tmp_path):

@@ -177,10 +177,11 @@ class Recording(DataTarget):
                     copy[first:stop] = original[first:stop]
         own = len(self.sources[0].y)
         fields: dict[str, Any] = dict.fromkeys(("path", *_FILES_ONLY))
+        fields |= {"inputs": self.sources[0].input_names, "outputs": self.output_names, "time": True}
         for prefix, pairs in (("", kept[:own]), ("test_", kept[own:])):
             fields[prefix + "x"] = None if self.is_forecast else _stacked([x for x, _ in pairs])
             fields[prefix + "y"] = _stacked([y for _, y in pairs])
-        return replace(self, **fields, inputs=self.sources[0].input_names, outputs=self.output_names, time=True)
+        return replace(self, **fields)
 
     @classmethod
     def example(cls) -> dict[str, Any]:
