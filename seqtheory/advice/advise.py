@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import json
-import re
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +19,7 @@ from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort
 from seqtheory.engine import registry
+from seqtheory.engine.experiment import CONFIG_FOLDER, as_literal
 from seqtheory.engine.plan import Request
 from seqtheory.engine.store import Store
 from seqtheory.engine.views import Views, lock, refresh_csv
@@ -57,7 +57,7 @@ def advise(
     store.create()
     if fit:
         contest = Contest(_on_disk(recording, store.root) if store.root else recording, store, effort, progress)
-        advice = recommend(contest, advice.diagnosis)
+        advice = dataclasses.replace(recommend(contest, advice.diagnosis), recording=recording)
         if store.root:
             refresh_csv(store)
             Views(store.root).write(CONFIG, _config(contest.requests).encode())
@@ -92,7 +92,7 @@ def _require_room(recording: Recording, folder: Path, fit: bool) -> None:
     """Refuse to replace a file of the user's, or the recording itself even if seqtheory wrote that."""
     names = [PAGE, JSON]
     if fit:
-        names += ["results.csv", CONFIG, *([] if recording.path else ROWS.values())]
+        names += ["results.csv", CONFIG, *ROWS.values()]
     sources = [path.resolve() for path in (recording.path, recording.test_path) if path]
     for name in names:
         if (folder / name).resolve() in sources:
@@ -101,9 +101,8 @@ def _require_room(recording: Recording, folder: Path, fit: bool) -> None:
 
 
 def _on_disk(recording: Recording, folder: Path) -> Recording:
-    """The same recording with its arrays in files, to which a config can refer."""
-    if recording.path:
-        return recording
+    """The same recording with the rows that it uses in files, to which the config beside them can refer."""
+    recording = recording.extracted()
     inputs, outputs = [] if recording.is_forecast else recording.input_names, recording.output_names
     columns = [*inputs, *outputs, "experiment"]
     if len(set(columns)) < len(columns):
@@ -142,7 +141,9 @@ def _choice(component: Component) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """A value for YAML. In text, `${` is escaped, or Hydra would take it for an interpolation."""
+    """A value for the config, whose files lie beside it."""
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", str(value)) if isinstance(value, str | Path) else value
+    if isinstance(value, Path):
+        return f"${{oc.env:{CONFIG_FOLDER}}}/{value.name}"
+    return as_literal(value) if isinstance(value, str) else value

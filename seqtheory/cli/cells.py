@@ -18,7 +18,7 @@ from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
 
-from seqtheory.cli.options import as_literal, group_options
+from seqtheory.cli.options import group_options
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.solver import Runtime
 from seqtheory.core.study import Study
@@ -83,6 +83,8 @@ def plan_cells(overrides: Sequence[str], multirun: bool, config_dir: str | None,
     """Compose and plan every cell, as Hydra's basic sweeper will. Hydra's own errors become InputError."""
     if config_dir and not Path(config_dir).is_dir():
         raise InputError(f"--config-dir {config_dir}: no such folder.")
+    if config_dir:
+        os.environ[experiments.CONFIG_FOLDER] = str(Path(config_dir).absolute())
     search = [f"hydra.searchpath=['file://{Path(config_dir).absolute()}']"] if config_dir else []
     with hydra.initialize_config_module(CONF, version_base="1.3"):
         cells = _expand(overrides, multirun or "hydra.mode=MULTIRUN" in overrides)
@@ -106,7 +108,7 @@ def with_literal_files(override: str) -> str:
     def literal(value: str) -> str:
         name = value.strip("'\"")
         is_file = "${" in name and os.path.exists(os.path.expanduser(name))
-        return QuotedString(as_literal(name), Quote.single).with_quotes() if is_file else value
+        return QuotedString(experiments.as_literal(name), Quote.single).with_quotes() if is_file else value
 
     key, equals, values = override.partition("=")
     return key + equals + ",".join(map(literal, literal(values).split(",")))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib.resources
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +11,7 @@ from hydra.core.global_hydra import GlobalHydra
 from seqtheory.core.component import Component, nested_fields
 from seqtheory.core.errors import InputError
 from seqtheory.engine import choose, registry
+from seqtheory.engine.experiment import as_literal
 from seqtheory.engine.plan import all_axes
 from seqtheory.report.mirror import Destination
 
@@ -83,11 +83,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, str):
         return as_literal(value)
     return value if isinstance(value, bool | int | float) else None
-
-
-def as_literal(text: str) -> str:
-    """The text with each `${` escaped, so that OmegaConf does not take it for an interpolation."""
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def group_options(group: str) -> Iterable[str]:

@@ -19,6 +19,10 @@ Horizon = int | Literal["all"] | None
 """Lags 0..T-1, all lags, or None where the target has no lags."""
 
 MAX_LAGS = 2**22  # 32 MiB for each channel of a kernel.
+MAX_ENTRIES = 2**25  # lags x outputs x inputs: 256 MB, of which a construction or a norm holds several copies
+PREVIEW_ENTRIES = 2**22  # 32 MB in the results folder
+FOLLOWED_LAGS = 2**15  # how far the constructions read a kernel that never ends
+NEGLIGIBLE_TAIL = 1e-14  # as a share of the kernel's norm, the rounding of its taps
 DEFAULT_LAGS = 1024  # Where no tail is proven: more lags show more of a slow decay, and cost time.
 DEFAULT_STEPS = 256  # The same for a nonlinear map, whose error takes many runs to sample.
 SHORTEST_PREVIEW, PREVIEW_LAGS = 64, 2**16  # Enough to show a shape; few enough to store with every result.
@@ -144,6 +148,9 @@ class KernelTarget(Filter):
 
     def at(self, lags: Array) -> Array:
         """`kernel(lags)` as finite float64 of shape (len(lags), outputs, inputs)."""
+        # The signature itself is read from one lag. Readers may round a count of lags up to a power of two.
+        if len(lags) > 1 and len(lags) > 2 * self._most_lags(MAX_ENTRIES):
+            raise self._too_long(f"reading {len(lags):,} lags")
         values = np.asarray(self.kernel(lags))
         if values.ndim not in (1, 3) or len(values) != len(lags) or np.iscomplexobj(values):
             raise InputError(
@@ -169,9 +176,12 @@ class KernelTarget(Filter):
         return convolve(self.taps(min(x.shape[1], self.known_lags or x.shape[1])), x)
 
     def horizon(self, requested: Horizon, norm: str) -> Horizon:
+        most = self._most_lags(MAX_ENTRIES)
         if requested in (None, "all"):
             under, over = self.tail(0, 2 if norm == "l2" else 1)
             if math.isfinite(over):
+                if most < FOLLOWED_LAGS and self.tail(most, 2)[1] > NEGLIGIBLE_TAIL * self.tail(0, 2)[1]:
+                    raise self._too_long("horizon=all")
                 return "all"
             if requested == "all":
                 cause = f"is not summable in {norm}" if math.isinf(under) else "has no proven tail"
@@ -179,16 +189,28 @@ class KernelTarget(Filter):
         lags = int(requested or self.known_lags or DEFAULT_LAGS)
         if self.known_lags and lags > self.known_lags:
             raise InputError(f"horizon={lags}: only {self.known_lags} lags of {self.label} are known.")
+        if lags > most:
+            raise self._too_long(f"horizon={lags}")
         self.taps(lags)
         return lags
 
     def preview(self, horizon: Horizon) -> Arrays:
+        most = min(PREVIEW_LAGS, self._most_lags(PREVIEW_ENTRIES))
         if isinstance(horizon, int):
-            return {"kernel": self.taps(min(horizon, PREVIEW_LAGS))}
+            return {"kernel": self.taps(min(horizon, most))}
         lags, whole = SHORTEST_PREVIEW, self.tail(0, 2)[1]
-        while lags < PREVIEW_LAGS and self.tail(lags // 2, 2)[1] > PREVIEW_TAIL * whole:
+        while lags < most and self.tail(lags // 2, 2)[1] > PREVIEW_TAIL * whole:
             lags *= 2
-        return {"kernel": self.taps(lags)}
+        return {"kernel": self.taps(min(lags, most))}
+
+    def _most_lags(self, entries: int) -> int:
+        return max(1, entries // math.prod(self.signature.channels))
+
+    def _too_long(self, request: str) -> InputError:
+        return InputError(
+            f"{self.label}: {request} is past the limit of {MAX_ENTRIES:,} numbers (lags x outputs x inputs). "
+            f"Give a horizon of at most {self._most_lags(MAX_ENTRIES):,}."
+        )
 
 
 class Segment(NamedTuple):

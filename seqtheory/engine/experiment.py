@@ -1,6 +1,7 @@
 """Named experiments: several requests, and a study of their results."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,9 @@ from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.study import Study
 from seqtheory.engine import choose, registry
 from seqtheory.engine.plan import Request
+
+CONFIG_FOLDER = "SEQTHEORY_CONFIG_DIR"
+"""The environment variable that holds `--config-dir`, so that a config can name the files beside it."""
 
 _KEYS = ("description", "study", "sweeps")
 _SWEEP_KEYS = [field.name for field in dataclasses.fields(Request)]
@@ -29,6 +33,11 @@ def requests(experiment: Mapping[str, Any], overrides: Mapping[str, Any]) -> lis
 def study(experiment: Mapping[str, Any]) -> Study | None:
     """The experiment's study, if it has one."""
     return registry.make("study", experiment["study"]) if experiment.get("study") else None
+
+
+def as_literal(text: str) -> str:
+    """The text with each `${` escaped, so that OmegaConf does not take it for an interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def _request(sweep: dict[str, Any], overrides: dict[str, Any]) -> Request:

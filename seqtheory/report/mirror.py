@@ -184,9 +184,15 @@ def _log_run(
         for step, losses in sorted(_losses(results, curve, [point for point, _ in points]).items()):
             run.log({"training_step": step, **losses})
         rows = [*(row for point in curve.points for row in point.rows), *curve.diverged]
-        run.log({"results": wandb.Table(list(COLUMNS), [[row.get(column) for column in COLUMNS] for row in rows])})
+        table = wandb.Table(list(COLUMNS), [[row.get(column) for column in COLUMNS] for row in rows])
+        if not online:  # As a plain file of the run: an artifact would be noted by its absolute path.
+            table.bind_to_run(run, "results", run.step)
+        run.log({"results": table})
         if rate := rate_of(curve):
             run.summary.update({"law": rate.law, "rate": rate.c, "rate_low": rate.low, "rate_high": rate.high})
+
+    if not online:  # Its logs name the user's folders.
+        shutil.rmtree(Path(run.dir).parent / "logs", ignore_errors=True)
 
 
 def _losses(results: Results, curve: Curve, points: Sequence[Point]) -> dict[float, dict[str, float]]:

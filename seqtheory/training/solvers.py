@@ -133,7 +133,7 @@ class Gradient(Solver):
             solutions = [_no_worse(problem, *pair) for pair in zip(solutions, starts, strict=True)]
         for solution in solutions:
             solution.details.update(_protocol(problem, recipe))
-            solution.details["validation_error"] = _validation_error(problem, recipe, solution)
+            solution.details["validation_error"] = _validation_error(problem, recipe, solution, bool(starts))
             if solution.weights and isinstance(problem.architecture, HasDiagnostics):
                 solution.details.update(problem.architecture.diagnostic_columns(problem.target, solution.weights))
         if scratch:
@@ -193,9 +193,9 @@ def _protocol(problem: Problem, recipe: Recipe) -> Details:
     }
 
 
-def _validation_error(problem: Problem, recipe: Recipe, solution: Solution) -> float | None:
+def _validation_error(problem: Problem, recipe: Recipe, solution: Solution, is_constructed: bool) -> float | None:
     """The error of the kept weights, on data that neither training nor a norm reads. None if it is not finite."""
-    if solution.diverged:
+    if solution.diverged or (is_constructed and isinstance(problem.target, DataTarget)):  # That start saw all rows.
         return None
     error: Any = solution.details["validation_error"]  # The kernel loss, or that on a recording's validation rows.
     if not (recipe.kernel_norm or isinstance(problem.target, DataTarget)):

@@ -23,7 +23,10 @@ def test_the_command_writes_a_loadable_model_and_a_config_that_reproduces_it(fra
     out, again = tmp_path / "a", tmp_path / "b"
     words = ["inputs=[valve [red]]", "outputs=flow", "test_from=4000", "effort=fast", f"out={out}"]
     assert main(["advise", str(tmp_path / "rig ${1}.csv"), *words]) == 0
-    assert not any(str(tmp_path) in (out / name).read_text() for name in ("advice.html", "advice.json", "results.csv"))
+    assert not any(
+        str(tmp_path) in (out / name).read_text()
+        for name in ("advice.html", "advice.json", "results.csv", "conf/experiment/advice.yaml")
+    )
     assert "Recommended" in capsys.readouterr().out and "valve [red]" in (out / "advice.html").read_text()
     advice = json.loads((out / "advice.json").read_text())
     assert [advice[key] for key in ("memory", "delay", "limited_by", "warnings")] == ["exponential", 2, "noise", []]

@@ -54,7 +54,7 @@ def test_a_shared_folder_holds_no_unused_column_and_no_absolute_path(cli, tmp_pa
     rows = np.column_stack([x, np.roll(x, 1), np.full(400, 987654.25)])
     np.savetxt(file, rows, "%.6f", ",", header="u,y,salary", comments="")
     target = "target=recording", f"target.path='{file}'", "target.inputs=u", "target.outputs=y"
-    run = cli("-m", *target, "architecture=esn", "budget.width=4", "effort=fast", "logger=none", f"out={tmp_path}/out")
+    run = cli("-m", *target, "architecture=esn", "budget.width=4", "effort=fast", f"out={tmp_path}/out")
     assert run.status == 0, run.err
     for path in (path for path in (tmp_path / "out").rglob("*") if path.is_file()):
         for secret in (b"salary", b"987654.25", np.float64(987654.25).tobytes(), str(tmp_path).encode()):

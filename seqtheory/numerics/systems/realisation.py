@@ -36,8 +36,8 @@ class Subspace(NamedTuple):
         """Kung's realisation, for an unpadded section: O[:-1] W = O[1:] in least squares. W may be unstable."""
         shift, U, C = self.balanced(states)
         last = self.last[:, :states]
-        gap = (1 + 1e-15) * np.eye(len(last)) - last @ last.T  # By Woodbury's identity; never exactly singular.
-        return System(shift + last.T @ np.linalg.solve(gap, last @ shift), U, C)
+        gap = (1 + 1e-15) * np.eye(len(last)) - last @ last.T  # By Woodbury's identity. Rounding can make it singular.
+        return System(shift + last.T @ np.linalg.lstsq(gap, last @ shift)[0], U, C)
 
 
 def factorise(taps: Array, rows: int, columns: int, rank: int) -> tuple[Array, list[Subspace]]:

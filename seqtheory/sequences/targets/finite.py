@@ -12,57 +12,16 @@ from pydantic import Field
 
 from seqtheory.core.component import Count, Natural
 from seqtheory.core.errors import InputError
-from seqtheory.core.target import MAX_LAGS, PREVIEW_LAGS, Horizon, KernelTarget
-from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.core.target import MAX_ENTRIES, MAX_LAGS, KernelTarget
+from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import tap_norm
-from seqtheory.sequences.reach import reach
 from seqtheory.sequences.targets.kernels import Lag
-
-MAX_ENTRIES = 2**25  # lags x outputs x inputs: 256 MB, of which a construction or a norm holds several copies
-PREVIEW_ENTRIES = 2**22  # 32 MB in the results folder
-FOLLOWED_LAGS = 2**15  # how far the constructions read a kernel that never ends
-NEGLIGIBLE_TAIL = 1e-14  # as a share of the kernel's norm, the rounding of its taps
 
 Channels = Annotated[Count, Field(le=256)]  # so that MAX_ENTRIES holds 512 lags at least
 
 
 @dataclass(frozen=True)
-class WideKernel(KernelTarget, ABC):
-    """A kernel that may have so many channels that its taps exhaust memory. It refuses to give that many."""
-
-    def at(self, lags: Array) -> Array:
-        # The signature itself is read from one lag. Readers may round a count of lags up to a power of two.
-        if len(lags) > 1 and len(lags) > 2 * self._most_lags():
-            raise self._too_long(f"reading {len(lags):,} lags")
-        return super().at(lags)
-
-    def horizon(self, requested: Horizon, norm: str) -> Horizon:
-        most = self._most_lags()
-        lags = requested if isinstance(requested, int) and requested > most else super().horizon(requested, norm)
-        if isinstance(lags, int):
-            fits = lags <= most
-        else:
-            fits = most >= FOLLOWED_LAGS or self.tail(most, 2)[1] <= NEGLIGIBLE_TAIL * self.tail(0, 2)[1]
-        if not fits:
-            raise self._too_long(f"horizon={lags}")
-        return lags
-
-    def preview(self, horizon: Horizon) -> Arrays:
-        lags = horizon if isinstance(horizon, int) else 2 * reach(self, 1e-3, shortest=32, longest=PREVIEW_LAGS // 2)
-        return super().preview(min(lags, math.ceil(PREVIEW_ENTRIES / math.prod(self.signature.channels))))
-
-    def _most_lags(self) -> int:
-        return MAX_ENTRIES // math.prod(self.signature.channels)
-
-    def _too_long(self, request: str) -> InputError:
-        return InputError(
-            f"{self.label}: {request} is past the limit of {MAX_ENTRIES:,} numbers (lags x outputs x inputs). "
-            f"Give a horizon of at most {self._most_lags():,}."
-        )
-
-
-@dataclass(frozen=True)
-class TabulatedKernel(WideKernel, ABC):
+class TabulatedKernel(KernelTarget, ABC):
     """A kernel held as a table of taps. Later lags are zero, unless `known_lags` says that they are unknown."""
 
     @cached_property

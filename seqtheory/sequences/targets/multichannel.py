@@ -11,12 +11,12 @@ from seqtheory.core.expansion import Expansion, HasExpansion
 from seqtheory.core.target import KernelTarget
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import tap_norm
-from seqtheory.sequences.targets.finite import Channels, WideKernel
+from seqtheory.sequences.targets.finite import Channels
 from seqtheory.sequences.targets.kernels import PowerLaw
 
 
 @dataclass(frozen=True)
-class Multichannel(WideKernel):
+class Multichannel(KernelTarget):
     """rho(s) = base(s) G: a scalar kernel times a random outputs x inputs matrix of spectral norm 1."""
 
     base: KernelTarget = PowerLaw()
