@@ -161,7 +161,7 @@ class _Walk:
 
     def _imported(self, function: FunctionType, code: CodeType) -> Iterator[tuple[str, ModuleType]]:
         """The user's modules that a function imports in its body."""
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        steps = _steps(code)
         for level, wanted, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME" and (level.argval or self._is_users(step.argval)):
                 with suppress(Exception):  # The function will fail the same way, and its trial say why.
@@ -220,9 +220,14 @@ def _instructions(code: CodeType) -> tuple[Any, ...]:
     return code.co_code, code.co_names, ordered
 
 
+@cache
+def _steps(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+
+
 def _assigned(code: CodeType) -> Iterator[str]:
     """The names of the variables outside a function that it assigns to."""
-    for step in dis.get_instructions(code):
+    for step in _steps(code):
         is_outer = step.opname == "STORE_DEREF" and step.argval in code.co_freevars
         if is_outer or step.opname in ("STORE_GLOBAL", "STORE_ATTR"):
             yield step.argval

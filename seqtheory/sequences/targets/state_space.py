@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -35,6 +35,8 @@ class StateSpace(KernelTarget):
     `dt` is given. With none of these, the system is discrete only if it cannot be a stable continuous one.
     """
 
+    revision: ClassVar[int] = 2
+
     path: DataFile | None = None
     dt: Positive | None = None
     time: Literal["discrete", "continuous"] | None = None
@@ -60,9 +62,6 @@ class StateSpace(KernelTarget):
     def extracted(self) -> "StateSpace":
         A, B, C, D, _ = self.matrices
         return StateSpace(None, self._step, "continuous" if self.is_continuous else "discrete", A, B, C, D)
-
-    def identity(self) -> dict[str, Any]:
-        return {key: value for key, value in self.parameters().items() if not (self.path and key in "ABCD")}
 
     @classmethod
     def example(cls) -> dict[str, Any]:
@@ -99,9 +98,6 @@ class StateSpace(KernelTarget):
         (states, inputs), unit = U.shape, unit_of(U)
         W = np.block([[W, U / unit], [np.zeros((inputs, states + inputs))]])
         return LinearSystem(W, np.eye(states + inputs, inputs, -states), np.hstack([C * unit, D]))
-
-    def realisation(self) -> tuple[Array, Array, Array]:
-        return self.system
 
     def hankel_singular_values(self) -> Array:
         """Those of the given A, B and C, in their own time domain. `system` has those of the sampled kernel."""

@@ -14,6 +14,7 @@ from seqtheory.families.reservoirs.architectures.linear_reservoir import LinearR
 from seqtheory.sequences.volterra import HasVolterra
 
 ROUNDING = 1 + 1e-12  # The bound can be attained, so it is rounded up.
+EXAMPLE = {"target": "volterra", "architecture": {"name": "linear_reservoir", "structure": "nilpotent"}, "norm": "l2"}
 
 
 def not_truncatable(problem: Problem) -> str | None:
@@ -36,6 +37,10 @@ class VolterraTail(Bound):
 
     side = "upper"
     source = "V1"
+
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        return EXAMPLE
 
     def declines(self, problem: Problem) -> str | None:
         if reason := not_truncatable(problem):

@@ -13,7 +13,7 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.families.reservoirs.architectures.linear_reservoir import LinearReservoir
-from seqtheory.families.reservoirs.bounds.volterra_truncation import not_truncatable
+from seqtheory.families.reservoirs.bounds.volterra_truncation import EXAMPLE, not_truncatable
 from seqtheory.families.reservoirs.numerics.features import monomial_indices
 from seqtheory.numerics.arrays import Array
 
@@ -32,6 +32,10 @@ class VolterraTruncation(Solver):
 
     family: ClassVar[str] = "construct"
     priority: ClassVar[int] = 15
+
+    @classmethod
+    def example(cls) -> dict[str, Any]:
+        return EXAMPLE
 
     def declines(self, problem: Problem) -> str | None:
         return not_truncatable(problem)

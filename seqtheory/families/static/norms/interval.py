@@ -64,7 +64,7 @@ def _smooth_error(target: Function, model: Model, power: float, rng: np.random.G
     is_curved_spline = power == math.inf and target.breaks is not None and target.degree in range(2, NODES)
     cells, remainder, size = _smooth_cells(target, model, is_curved_spline)
     edges, cost = _mesh(target, cells), model.architecture.count(model.budget, model.weights)
-    rounding = 16 * EPS * max(size, np.abs(target.at(edges)).max() * math.sqrt(cost))
+    rounding = 16 * model.epsilon * max(size, np.abs(target.at(edges)).max() * math.sqrt(cost))
     residual = Residual(edges, lambda x, _: target.at(x) - output(x), rounding)
     if power != math.inf:
         return _stratified(residual, power, rounding, rng)

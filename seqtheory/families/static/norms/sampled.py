@@ -8,7 +8,6 @@ import scipy
 from seqtheory.core.function import Function
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Measurement
-from seqtheory.families.static.numerics.pieces import EPS
 from seqtheory.families.static.numerics.residual import Curve
 from seqtheory.families.static.regions import Region
 from seqtheory.numerics.arrays import Array
@@ -33,7 +32,7 @@ def sampled_error(target: Function, model: Model, power: float, rng: np.random.G
 
     cost = model.architecture.count(model.budget, model.weights)
     x = target.region.draw(rng, min(MAX_POINTS, max(MIN_POINTS, OPERATIONS // cost)))
-    floor = float(64 * EPS * np.abs(target.at(x[:MIN_POINTS])).max())
+    floor = float(64 * model.epsilon * np.abs(target.at(x[:MIN_POINTS])).max())
     if power == math.inf:
         return Measurement(_climb(size, target.region, x, rng), "sampled", floor, from_below=True)
     error, se = power_mean(size(x)[:, None], power)

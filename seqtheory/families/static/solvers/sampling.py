@@ -13,6 +13,7 @@ from seqtheory.families.static.hypotheses import lacks_mixture, lacks_network, m
 from seqtheory.families.static.numerics.layers import ACTIVATIONS, constant, pack, shallow
 from seqtheory.families.static.solvers.construction import Construction, Size, shallow_size
 from seqtheory.numerics.arrays import Array, Arrays
+from seqtheory.numerics.least_squares import Regression
 
 MAX_FEATURES = 1024  # the fit costs their square for each point
 FITTED_POINTS = 8192  # eight for each feature, against overfitting
@@ -61,11 +62,10 @@ class RandomFeatures(Construction):
         directions = rng.standard_normal((width, x.shape[1])) * spreads / np.linalg.norm(x.std(axis=0))
         biases = -(directions * x[:width]).sum(axis=1)
         features = ACTIVATIONS[problem.architecture.activation](x @ directions.T + biases)
-        means = features.mean(axis=0)
-        features -= means
-        gram = features.T @ features
-        readout = np.linalg.solve(gram + RIDGE * (gram.trace() or 1.0) * np.eye(width), features.T @ y[:, 0])
-        return pack(shallow(directions, biases, readout, y.mean() - means @ readout))
+        regression = Regression(width, 1, RIDGE * (len(x) * features.var(axis=0).sum() or 1.0))
+        regression.add(features, y)
+        offset, *readout = regression.solve()[:, 0]
+        return pack(shallow(directions, biases, np.array(readout), offset))
 
 
 @dataclass(frozen=True)
