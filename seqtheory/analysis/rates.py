@@ -108,7 +108,7 @@ def rate_of(curve: Curve) -> Rate | None:
 
 def _upper_half(m: Array, y: Array) -> tuple[Array, Array]:
     """The points in the upper half of the range of log m, or the last few if those are more."""
-    count = max(USUAL_POINTS, np.count_nonzero(m**2 >= m[:1] * m[-1:]))
+    count = max(USUAL_POINTS, int(np.sum(m**2 >= m[:1] * m[-1:])))
     return m[-count:], y[-count:]
 
 
