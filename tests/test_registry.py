@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,17 @@ def test_every_built_in_is_an_attribute_that_completion_finds(kind):
         if entry.origin == registry.BUILT_IN:
             assert getattr(package, entry.value.__name__) is entry.value
             assert entry.value.__name__ in dir(package)
+
+
+def test_a_neighbour_is_never_taken_for_another_of_its_name(tmp_path, plugins, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "my_model.py").touch()
+        (tmp_path / folder / "plugin.py").write_text("def build():\n    import my_model")
+    plugins(tmp_path / "a" / "plugin.py")
+    with pytest.raises(st.InputError, match="each have a module 'my_model'"):
+        plugins(tmp_path / "b" / "plugin.py")
+    sys.path.insert(0, str(tmp_path / "b") + "/.")
+    with pytest.raises(st.InputError, match=r"my_model\.py beside it is hidden by"):
+        plugins(tmp_path / "a" / "plugin.py")

@@ -157,7 +157,7 @@ class _Walk:
                     self.data[f"{place}:{path.name}"] = content_name(file)
 
     def _is_users(self, module: str | None) -> bool:
-        return (module or "").partition(".")[0] == self.package or not _is_library(module or "__main__")
+        return (module or "").partition(".")[0] == self.package or not is_library(module or "__main__")
 
     def _imported(self, function: FunctionType, code: CodeType) -> Iterator[tuple[str, ModuleType]]:
         """The user's modules that a function imports in its body."""
@@ -169,7 +169,7 @@ class _Walk:
 
 
 @cache
-def _is_library(module: str) -> bool:
+def is_library(module: str) -> bool:
     """Whether a module is Python's or is installed, which is found without importing it."""
     package = module.partition(".")[0]
     try:
@@ -197,7 +197,7 @@ def _wrapped(value: Any) -> tuple[Any, ...]:
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
     inner = inspect.getattr_static(value, "__wrapped__", None) if not isinstance(value, type) else None
-    is_own_decorator = isinstance(value, FunctionType) and not _is_library(value.__globals__.get("__name__", ""))
+    is_own_decorator = isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__", ""))
     return (value.__wrapped__,) if inner is not None and not is_own_decorator else ()
 
 

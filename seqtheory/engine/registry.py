@@ -95,6 +95,10 @@ def _add(manager: pluggy.PluginManager, name: str, load: Callable[[], object]) -
         manager.register(plugin, name)
 
 
+def _files(manager: pluggy.PluginManager) -> list[Path]:
+    return [Path(name) for name, _ in manager.list_name_plugin() if name.endswith(".py")]
+
+
 @cache
 def _manager() -> pluggy.PluginManager:
     manager = pluggy.PluginManager("seqtheory")
@@ -103,7 +107,7 @@ def _manager() -> pluggy.PluginManager:
     for point in importlib.metadata.entry_points(group="seqtheory"):
         _add(manager, f"{point.dist.name} {point.dist.version}" if point.dist else point.name, point.load)
     for file in filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep)):
-        _add(manager, str(Path(file).absolute()), lambda file=file: import_file(Path(file).absolute()))  # type: ignore[misc]
+        _add(manager, str(Path(file).absolute()), lambda file=file: import_file(Path(file).absolute(), _files(manager)))  # type: ignore[misc]
     return manager
 
 
@@ -115,7 +119,7 @@ def register(plugin: object) -> None:
     load: Callable[[], object]
     if isinstance(plugin, str | Path):
         path = Path(plugin).absolute()
-        name, load = str(path), lambda: import_file(path)
+        name, load = str(path), lambda: import_file(path, _files(_manager()))
     else:
         name, load = getattr(plugin, "__name__", type(plugin).__name__), lambda: plugin
     manager = _manager()
