@@ -1,6 +1,5 @@
 """The library's entry points. They need no Hydra, and write nothing unless given `out`."""
 
-import logging
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -25,7 +24,6 @@ from seqtheory.engine.views import Views, refresh_csv
 from seqtheory.report.mirror import Destination, mirror
 
 Choices = Choice | Sequence[Choice]
-log = logging.getLogger(__name__)
 
 
 def sweep(
@@ -142,7 +140,7 @@ def _run(
     results = run(ladders, store, runtime, force)
     results.reused = sum(step <= Work.BOUNDS for step in work.values())
     if store.root:
-        log.log(logging.WARNING if min(work.values()) < Work.FIT else logging.INFO, reuse.summary(work))
+        reuse.announce(work)
         refresh_csv(store, results)
     if failures := results.failures:
         message = f"{len(failures)} trials failed:\n" + "\n".join(f"  {r['trial']}: {r['reason']}" for r in failures)

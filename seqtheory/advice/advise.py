@@ -18,7 +18,7 @@ from seqtheory.advice.recommendation import Advice, recommend
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort
-from seqtheory.engine import registry
+from seqtheory.engine import registry, reuse
 from seqtheory.engine.experiment import CONFIG_FOLDER, as_literal
 from seqtheory.engine.plan import Request
 from seqtheory.engine.store import Store
@@ -26,7 +26,6 @@ from seqtheory.engine.views import Views, lock, refresh_csv
 from seqtheory.families.recordings.targets import Recording
 
 PAGE, JSON, CONFIG = "advice.html", "advice.json", "conf/experiment/advice.yaml"
-ROWS = {"path": "conf/rows.npy", "test_path": "conf/test_rows.npy"}
 
 
 def advise(
@@ -36,6 +35,7 @@ def advise(
     effort: Effort = "standard",
     fit: bool = True,
     out: str | Path | None = None,
+    force: bool = False,
     progress: Callable[[float, str], None] = lambda done, doing: None,
     **options: Any,
 ) -> Advice:
@@ -43,8 +43,9 @@ def advise(
 
     Give inputs `x` and outputs `y` as arrays, Series or DataFrames; or `x` alone as a series to forecast, a DataFrame,
     a file or a Recording. `options` are Recording's, such as `inputs`, `outputs` and `test_from`. With `fit=False` it
-    stops after the diagnosis. With `out` it writes advice.json, advice.html, the trials and their config there.
-    `progress` hears the share of the work that is done, and what comes next.
+    stops after the diagnosis. With `out` it writes advice.json, advice.html, the trials and their config there,
+    and reuses the trials that are there unless `force`. `progress` hears the share of the work that is done, and what
+    comes next.
     """
     if effort not in typing.get_args(Effort):
         raise unknown("effort", effort, typing.get_args(Effort))
@@ -56,9 +57,10 @@ def advise(
     advice = Advice(recording, diagnose(recording))
     store.create()
     if fit:
-        contest = Contest(_on_disk(recording, store.root) if store.root else recording, store, effort, progress)
+        contest = Contest(_on_disk(recording, store.root) if store.root else recording, store, effort, progress, force)
         advice = dataclasses.replace(recommend(contest, advice.diagnosis), recording=recording)
         if store.root:
+            reuse.announce(contest.work)
             refresh_csv(store)
             Views(store.root).write(CONFIG, _config(contest.requests).encode())
     if store.root:
@@ -92,7 +94,7 @@ def _require_room(recording: Recording, folder: Path, fit: bool) -> None:
     """Refuse to replace a file of the user's, or the recording itself even if seqtheory wrote that."""
     names = [PAGE, JSON]
     if fit:
-        names += ["results.csv", CONFIG, *ROWS.values()]
+        names += ["results.csv", CONFIG, *_row_files(recording).values()]
     sources = [path.resolve() for path in (recording.path, recording.test_path) if path]
     for name in names:
         if (folder / name).resolve() in sources:
@@ -100,20 +102,26 @@ def _require_room(recording: Recording, folder: Path, fit: bool) -> None:
     Views(folder).require_free(*names)
 
 
+def _row_files(recording: Recording) -> dict[str, str]:
+    """The copies of the used rows. They bear the source's name, which the trials' labels show."""
+    stem = recording.path.stem if recording.path else "rows"
+    return {"path": f"conf/{stem}.npy", "test_path": f"conf/test_{stem}.npy"}
+
+
 def _on_disk(recording: Recording, folder: Path) -> Recording:
     """The same recording with the rows that it uses in files, to which the config beside them can refer."""
-    recording = recording.extracted()
+    names, recording = _row_files(recording), recording.extracted()
     inputs, outputs = [] if recording.is_forecast else recording.input_names, recording.output_names
     columns = [*inputs, *outputs, "experiment"]
     if len(set(columns)) < len(columns):
         columns = [f"{name} ({i})" for i, name in enumerate(columns)]
     files = {}
-    for key, signals in zip(ROWS, recording.sources, strict=False):
+    for key, signals in zip(names, recording.sources, strict=False):
         runs = enumerate(zip(signals.x, signals.y, strict=True))
         rows = np.vstack([np.column_stack([x, y, np.full(len(y), k)]) for k, (x, y) in runs])
         content = io.BytesIO()
         np.save(content, np.rec.fromarrays(rows.T, dtype=[(name, float) for name in columns]))
-        files[key] = Views(folder).write(ROWS[key], content.getvalue())
+        files[key] = Views(folder).write(names[key], content.getvalue())
     roles = {"inputs": columns[: len(inputs)], "outputs": columns[len(inputs) : -1], "experiment": columns[-1]}
     return dataclasses.replace(recording, x=None, y=None, test_x=None, test_y=None, **roles, **files)  # type: ignore[arg-type]
 
@@ -145,5 +153,5 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if isinstance(value, Path):
-        return f"${{oc.env:{CONFIG_FOLDER}}}/{value.name}"
+        return f"${{oc.env:{CONFIG_FOLDER}}}/{as_literal(value.name)}"
     return as_literal(value) if isinstance(value, str) else value

@@ -13,6 +13,7 @@ from seqtheory.core.architecture import Architecture, Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Effort
+from seqtheory.engine import reuse
 from seqtheory.engine.plan import Ladder, Request, plan
 from seqtheory.engine.results import Results
 from seqtheory.engine.run import run, runtime_for
@@ -97,7 +98,12 @@ class Contest:
     """Runs trials into `store`, and remembers the `requests` that reproduce them. Its folds hold no test row."""
 
     def __init__(
-        self, recording: Recording, store: Store, effort: Effort, progress: Callable[[float, str], None]
+        self,
+        recording: Recording,
+        store: Store,
+        effort: Effort,
+        progress: Callable[[float, str], None],
+        force: bool = False,
     ) -> None:
         self.recording, self.store, self.effort, self.progress = recording, store, effort, progress
         rows = sum(span.stop - span.start for span in recording.layout["validation"])
@@ -105,6 +111,8 @@ class Contest:
         self.folds = [dataclasses.replace(recording, fold=fold) for fold in range(count)]
         self._held_out = [fold.segments("test") for fold in self.folds]
         self.requests: list[Request] = []
+        self.force = force
+        self.work: dict[str, reuse.Work] = {}
 
     def enter(self, architecture: Architecture, seed: int = 0, **budget: Any) -> list[Candidate]:
         """Fit a ladder of budgets on every fold. A budget that fails or diverges on one of them drops out."""
@@ -169,7 +177,8 @@ class Contest:
         self.requests.append(Request(targets, architecture, dict(budget), effort=self.effort, seeds=seed))
         runtime = runtime_for(self.store, None)
         ladders = plan(self.requests[-1], runtime, self.store)
-        return ladders, run(ladders, self.store, runtime)
+        self.work = reuse.assess(ladders, self.store, self.force) | self.work
+        return ladders, run(ladders, self.store, runtime, self.force)
 
     def _blocks(self, by_fold: Sequence[Array]) -> Array:
         """A candidate's blocks, from its errors in each fold's own standardised units."""

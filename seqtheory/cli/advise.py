@@ -29,6 +29,7 @@ KEYS = {
     "ahead": "how many rows ahead to forecast a lone series (default: 1)",
     "effort": "fast, standard (default) or tight, which also trains a GRU, an LSTM and a TCN",
     "fit": "false stops after the diagnosis",
+    "force": "true redoes the trials that the folder holds",
     "out": "the results folder (default: runs/advice_FILE)",
 }
 _PATHS = ("out", "test_path")
@@ -47,8 +48,9 @@ def main(arguments: list[str]) -> int:
     parsed = parser.parse_args(arguments)
     settings = dict(map(_setting, parsed.settings))
     out = Path(settings.pop("out", None) or f"runs/advice_{parsed.file.stem}").expanduser()
-    if not isinstance(settings.get("fit", True), bool):
-        raise unknown("value of fit:", settings["fit"], ["true", "false"])
+    for key in ("fit", "force"):
+        if not isinstance(settings.get(key, True), bool):
+            raise unknown(f"value of {key}:", settings[key], ["true", "false"])
     columns = "advise", BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=console(stderr=True), refresh_per_second=2) as bar:
         task = bar.add_task("", total=1.0)

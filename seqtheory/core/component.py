@@ -120,18 +120,22 @@ class Component:
 
     @cached_property
     def _files(self) -> dict[Path, str]:
-        return {value: content_name(value) for value in _leaves(self.parameters()) if isinstance(value, Path)}
+        paths = [value for value in _leaves(self.parameters()) if isinstance(value, Path)]
+        return {path: content_name(path) for path in paths if path.is_file()}
 
     @cached_property
     def label(self) -> str:
         """The name, with the parameters that differ from their defaults."""
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
-        shown = [
-            _show(key, value)
-            for key, value in self.parameters().items()
-            if not (isinstance(value, np.ndarray) or callable(value))
-            and (defaults[key] is dataclasses.MISSING or self._encode(value) != self._encode(defaults[key]))
-        ]
+
+        def is_shown(value: Any, default: Any) -> bool:
+            if isinstance(value, np.ndarray) or callable(value):
+                return False
+            if default is dataclasses.MISSING or isinstance(default, Path):
+                return value != default
+            return self._encode(value) != self._encode(default)
+
+        shown = [_show(key, value) for key, value in self.parameters().items() if is_shown(value, defaults[key])]
         return f"{self.name}({', '.join(shown)})" if shown else self.name
 
     def parts(self) -> Iterator["Component"]:
@@ -198,6 +202,8 @@ def encode(value: Any, leaf: Callable[[Any], Any]) -> Any:
     if isinstance(value, tuple | list):
         return [encode(item, leaf) for item in value]
     value = leaf(value)
+    if isinstance(value, Path) and not value.is_file():
+        raise InputError(f"{value} is no file. A Path parameter is keyed by its content; give a folder as a str.")
     if isinstance(value, np.ndarray | Path):
         return {"$file" if isinstance(value, Path) else "$array": content_name(value)}
     if value is None or isinstance(value, bool | int | float | str | dict):
@@ -218,6 +224,8 @@ def _show(key: str, value: Any) -> str:
         return value.name
     if isinstance(value, Component):
         return f"{key}={value.label}"
+    if isinstance(value, tuple) and value and isinstance(value[0], np.ndarray):
+        return f"{key}=[{len(value)} arrays]"
     if isinstance(value, tuple):
         plain = len(value) <= 4 and not any(isinstance(item, np.ndarray | Component) for item in value)
         return f"{key}={list(value) if plain else f'[{len(value)} values]'}"

@@ -22,7 +22,9 @@ from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution
 from seqtheory.engine import registry
-from seqtheory.engine.ladder import Ladder, data_of
+from seqtheory.engine.fingerprint import same
+from seqtheory.engine.identity import fingerprint_of
+from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.references import references
 from seqtheory.engine.results import CURVE, UNITS, best_bound
 from seqtheory.engine.reuse import Work, current_fit, standing, work_left
@@ -121,7 +123,7 @@ def _saved(ladder: Ladder, solution: Solution, seconds: float, store: Store) -> 
         "diverged": diverged,
         "details": solution.details,
         "seconds": seconds,
-        "solver_data": dict(data_of(ladder.solvers).items() & ladder.solver_data.items()),
+        "solver_data": same(ladder.solver_data, fingerprint_of(*ladder.solvers).data),
         "files": store.add_arrays("weights", {} if diverged else weights) | store.add_arrays("evidence", curves),
     }
     store.write_json(f"fits/{solution.job.key}.json", fit)
@@ -132,7 +134,7 @@ def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record
     """Measure a fit's weights, as they are stored."""
     assert ladder.norm
     problem, start = ladder.problem, time.perf_counter()
-    record = {key: fit[key] for key in ("details", "seconds", "files")} | {"fit": fit["id"], "code": ladder.code}
+    record = {key: fit[key] for key in ("details", "seconds", "files")} | {"fit": fit["id"]}
     if fit["diverged"]:
         return record | {"status": "diverged", "reason": fit["diverged"]}
     weights = {name: array for name, array in store.arrays(fit, "weights").items() if not name.startswith(UNITS)}

@@ -1,198 +1,218 @@
-"""What a plugin's code is made of: all that its class reaches through globals, closures, defaults and imports.
+"""What a plugin is made of: all that its class reaches through globals, closures, defaults and imports.
 
 Code is read as it is loaded, not from its file, so comments and unrelated definitions do not count. A library's
 functions count by their names alone.
 """
 
-import dis
-import importlib
-import importlib.util
 import inspect
+import itertools
 import os
+import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
-from functools import cache, cached_property, partial
+from functools import cached_property, partial, partialmethod
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from seqtheory.core.component import Component, content_name, digest
+from seqtheory.engine import bytecode
+from seqtheory.engine.bytecode import is_library
+from seqtheory.engine.probes import Summary, close, summary
 
 DIGITS = 12  # A constant that was computed may differ in its last digits between machines.
-_SCALARS = (bool, int, str, bytes, type(None), Enum, range, slice, np.dtype)
+NAMES = 1000  # A container with more entries is a table, whose texts are not looked up as files.
+_SCALARS = (bool, int, str, bytes, type(None), Enum, range, slice, np.dtype, np.generic)
+_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)  # Their state is in no two runs the same.
+
+Data = dict[str, tuple[str, Summary]]
+"""For each thing, a hash of what is exact in it, and a summary of its floating-point numbers."""
 
 
 class Fingerprint(NamedTuple):
-    """`code` is a hash of the functions and the immutable values. `data` has a hash for each other thing they reach.
+    """`code` is a hash of the functions and the immutable values.
 
-    Data are lists, arrays, objects, variables that the code assigns to, and the files and environment variables that
-    it names. They may be settings, but also caches, counters or logs, so they are never part of a key.
+    `data` are the containers, arrays and objects that the code reads, and the files and environment variables that it
+    names. What it also writes to is left out: that is a cache or a counter.
     """
 
     code: str
-    data: dict[str, str]
+    data: Data
 
 
 def fingerprint(component: Component) -> Fingerprint:
-    """The fingerprint of a component's class, and of the functions among its parameters."""
+    """The fingerprint of a component's class, and of what its parameters refer to."""
     walk = _Walk(type(component).__module__.partition(".")[0])
-    walk.visit("", type(component))
+    walk.visit("", type(component), None)
     for key, value in component.parameters().items():
-        if callable(value):
-            walk.visit(key, value)
-    for where in [where for where in walk.constants if where.rpartition(".")[2] in walk.assigned]:
-        walk.data[where] = walk.constants.pop(where)
-    return Fingerprint(digest(walk.constants), {digest(where): value for where, value in walk.data.items()})
+        if callable(value) or isinstance(value, str):
+            walk.visit(f"({key})", value, None)
+    written = tuple(walk.written)
+    code = {where: text for where, text in walk.constants.items() if not where.endswith(written)}
+    data = {where: held for where, held in walk.data.items() if not where.endswith(written)}
+    summaries = {digest(where): held.summarised() for where, held in data.items()}
+    return Fingerprint(digest(code), summaries | {digest(key): (text, []) for key, text in walk.named()})
+
+
+def same(first: Data, second: Data) -> Data:
+    """The entries of `first` that `second` has too, up to rounding."""
+    shared = ((key, first[key], second[key]) for key in first.keys() & second.keys())
+    return {key: one for key, one, other in shared if one[0] == other[0] and close(one[1], other[1])}
+
+
+class _Held:
+    """The content of one mutable thing."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.numbers: list[Any] = []
+
+    def summarised(self) -> tuple[str, Summary]:
+        return digest(self.texts), summary(np.concatenate([np.zeros(0), *map(np.ravel, self.numbers)]))
 
 
 class _Walk:
-    """Names each value by the way that led to it, which holds no path or address, and so is the same in every run."""
+    """Names each value by the way that led to it, which holds no path or address, and so is the same in every run.
+
+    In a way, ":name" is a variable and ".name" an attribute.
+    """
 
     def __init__(self, package: str) -> None:
         self.package = package
         self.constants: dict[str, str] = {}
-        self.data: dict[str, str] = {}
-        self.assigned: set[str] = set()
+        self.data: dict[str, _Held] = {}
+        self.written: set[str] = set()
+        self._texts: dict[str, None] = {}
+        self._folders: dict[Path, None] = {Path(): None}
         self._seen: dict[tuple[int, bool], tuple[str, Any]] = {}
 
-    def visit(self, where: str, value: Any, is_data: bool = False) -> None:
-        found = self.data if is_data else self.constants
-        if (text := _constant(value)) is not None:
-            found[where] = digest(text)
-            self._named(value, None)
+    def visit(self, where: str, value: Any, held: _Held | None) -> None:
+        """Take in a value, which lies in the mutable thing `held`, if any."""
+        if isinstance(value, str | Path) and (held is None or len(held.texts) < NAMES):
+            self._note(value)
+        if held and isinstance(value, float | complex | np.inexact):
+            held.numbers.append(value)
+        elif (text := _constant(value)) is not None:
+            self._add(where, text, held)
         elif isinstance(value, tuple | frozenset):
+            self._add(where, f"{len(value)} items", held)
             for index, item in enumerate(value if isinstance(value, tuple) else sorted(value, key=repr)):
-                self.visit(f"{where}[{index}]", item, is_data)
-        elif (id(value), is_data) in self._seen:  # The entry keeps the value alive, and so its id unique.
-            found[where] = digest(self._seen[id(value), is_data][0])
+                self.visit(f"{where}[{index}]", item, held)
+        elif (key := (id(value), held is None)) in self._seen:
+            self._add(where, self._seen[key][0], held)
         else:
-            self._seen[id(value), is_data] = where, value
-            self._enter(where, value, is_data)
+            self._seen[key] = where, value  # The entry keeps the value alive, and so its id unique.
+            self._enter(where, value, held)
 
-    def _enter(self, where: str, value: Any, is_data: bool) -> None:
-        found = self.data if is_data else self.constants
+    def named(self) -> Iterator[tuple[str, str]]:
+        """The environment variables, and the files in any folder that was met, which a text may be the name of."""
+        yield from (
+            (text, digest(os.environ.get(text))) for text in self._texts if text.isidentifier() and text.isupper()
+        )
+        for (place, folder), (order, text) in itertools.product(enumerate(self._folders), enumerate(self._texts)):
+            for file in {folder / text, folder / Path(text).name}:
+                with suppress(OSError, ValueError):  # Most texts are no file's name.
+                    if file.is_file() and file.suffix != ".py":
+                        yield f"{place}/{order}/{file == folder / text}", content_name(file)
+
+    def _add(self, where: str, text: str, held: _Held | None) -> None:
+        if held:
+            held.texts.append(text)
+        else:
+            self.constants[where] = text
+
+    def _note(self, name: str | Path) -> None:
+        self._texts[str(name)] = None
+        if name and os.path.isdir(name):
+            self._folders[Path(name)] = None
+
+    def _enter(self, where: str, value: Any, held: _Held | None) -> None:
         if parts := _wrapped(value):
-            self.visit(where, parts, is_data)
+            self.visit(where, parts, held)
+        elif isinstance(value, FunctionType) and self._is_users(value.__globals__.get("__name__")):
+            self._function(where, value, held)
+        elif isinstance(value, type) and self._is_users(value.__module__):
+            self.visit(f"{where}(bases)", value.__bases__, held)
+            for name, member in vars(value).items():
+                if not name.startswith(("__", "_abc_")) or _has_source(member):
+                    self.visit(f"{where}.{name}", member, held)
         elif isinstance(value, type | ModuleType | np.ufunc) or inspect.isroutine(value):
-            if isinstance(value, FunctionType) and self._is_users(value.__globals__.get("__name__")):
-                self._function(where, value, is_data)
-            elif isinstance(value, type) and self._is_users(value.__module__):
-                self._class(where, value, is_data)
-            else:
-                found[where] = digest(getattr(value, "__qualname__", value.__name__))
+            self._add(where, getattr(value, "__qualname__", None) or getattr(value, "__name__", ""), held)
         else:
-            self._object(where, value)
+            self._object(where, value, held or self.data.setdefault(where, _Held()))
 
-    def _class(self, where: str, cls: type, is_data: bool) -> None:
-        self.visit(f"{where}(bases)", cls.__bases__, is_data)
-        for name, member in vars(cls).items():
-            is_generated = name.startswith(("__", "_abc_")) and not _has_source(member)
-            if not is_generated:
-                self.visit(f"{where}.{name}", member, is_data)
-
-    def _function(self, where: str, function: FunctionType, is_data: bool) -> None:
-        codes = list(_nested(function.__code__))
-        names = list(dict.fromkeys(name for code in codes for name in code.co_names))
-        self.visit(f"{where}()", repr([_instructions(code) for code in codes]), is_data)
-        self.visit(f"{where}(defaults)", (function.__defaults__, *(function.__kwdefaults__ or {}).items()), is_data)
-        reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
-        for code in codes:
-            reached |= {f"import {name}": module for name, module in self._imported(function, code)}
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+    def _function(self, where: str, function: FunctionType, held: _Held | None) -> None:
+        code = function.__code__
+        self._add(f"{where}()", bytecode.instructions(code), held)
+        self.written.update(bytecode.written(code))
+        self._note(Path(code.co_filename).parent)
+        for text in bytecode.texts(code):
+            self._note(text)
+        self.visit(f"{where}(defaults)", (function.__defaults__, *(function.__kwdefaults__ or {}).items()), held)
+        names = bytecode.names(code)
+        reached = {f":{name}": function.__globals__[name] for name in names if name in function.__globals__}
+        reached |= {f".{name}": value for name, value in vars(function).items()}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # The variable has no value yet.
-                reached[name] = cell.cell_contents
+                reached[f":{name}"] = cell.cell_contents
+        for name, wanted, level in bytecode.imports(code):
+            if level or self._is_users(name):
+                with suppress(Exception):  # The function will fail the same way, and its trial say why.
+                    reached[f"(import {name})"] = __import__(name, function.__globals__, {}, wanted, level)
         for name, value in reached.items():
-            if not name.startswith("__"):
-                for way, member in self._members(f"{where}.{name}", value, names, []):
-                    self.visit(way, member, is_data)
-        for code in codes:
-            self.assigned.update(_assigned(code))
-            for constant in code.co_consts:
-                self._named(constant, Path(code.co_filename).parent)
+            for way, member in self._members(where + name, value, names, []):
+                self.visit(way, member, held)
 
-    def _members(
-        self, where: str, value: Any, names: list[str], through: list[ModuleType]
-    ) -> Iterator[tuple[str, Any]]:
+    def _members(self, where: str, value: Any, names: list[str], through: list[Any]) -> Iterator[tuple[str, Any]]:
         """The value itself; of a user's module, the attributes that the function names."""
         if not (isinstance(value, ModuleType) and self._is_users(value.__name__)):
             yield where, value
         elif value not in through:
-            for name in (name for name in names if name in vars(value) and not name.startswith("__")):
-                yield from self._members(f"{where}.{name}", vars(value)[name], names, [*through, value])
+            for name in (name for name in names if name in vars(value)):
+                yield from self._members(f"{where}:{name}", vars(value)[name], names, [*through, value])
 
-    def _object(self, where: str, value: Any) -> None:
-        self.visit(f"{where}(type)", type(value), is_data=True)
-        is_tensor = "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
-        if is_tensor or isinstance(value, np.ndarray):
-            with suppress(TypeError, RuntimeError, ValueError):  # It has no plain bytes.
-                self.data[where] = content_name(np.asarray(value.detach().cpu() if is_tensor else value))
-        elif isinstance(value, list | set | Mapping):
-            items = value.items() if isinstance(value, Mapping) else value
-            self._whole(where, frozenset(value) if isinstance(value, set) else tuple(items))
-        elif isinstance(value, Component):
-            self._whole(where, tuple(value.parameters().items()))
-        elif self._is_users(type(value).__module__) or callable(value) or type(value).__name__.endswith("Namespace"):
-            self._whole(where, tuple(getattr(value, "__dict__", {}).items()))
-
-    def _whole(self, where: str, items: tuple[Any, ...] | frozenset[Any]) -> None:
-        """One hash for a container, since a change to any item changes it all."""
-        outer, self.data = self.data, {}
-        self.visit(where, items, is_data=True)
-        self.data = outer | {where: digest(self.data)}
-
-    def _named(self, value: Any, folder: Path | None) -> None:
-        """Note the file, here or beside the code, and the environment variable, that a text may be the name of."""
-        if not isinstance(value, str | Path):
-            return
-        if isinstance(value, str) and value.isidentifier() and value.isupper():
-            self.data[f"${value}"] = digest(os.environ.get(value))
-        path = Path(value)
-        for place, file in enumerate([path, *([folder / path, folder / path.name] if folder else [])]):
-            with suppress(OSError, ValueError):  # Most texts are no file's name.
-                if file.is_file():
-                    self.data[f"{place}:{path.name}"] = content_name(file)
+    def _object(self, where: str, value: Any, held: _Held) -> None:
+        """An array by its numbers, and anything else by what pickle would save of it."""
+        with suppress(Exception):  # It cannot be saved, as an open file or a lock, and holds no setting.
+            if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+                value = value.detach().cpu().to_dense()
+                value = (value.float() if value.element_size() < 4 else value).numpy()
+            if isinstance(value, np.ndarray) and value.dtype.kind in "fc":
+                held.texts.append(str(value.shape))
+                held.numbers.append(value)
+            elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+                held.texts.append(content_name(value.view(np.int64) if value.dtype.kind in "mM" else value))
+            elif isinstance(value, set):
+                self.visit(where, frozenset(value), held)
+            elif isinstance(value, Component):
+                self.visit(where, (type(value), *value.parameters().items()), held)
+            elif not isinstance(value, _GENERATORS) and value is not os.environ:
+                parts = (tuple(part) if isinstance(part, Iterator) else part for part in value.__reduce_ex__(2))
+                self.visit(where, tuple(parts), held)
 
     def _is_users(self, module: str | None) -> bool:
         return (module or "").partition(".")[0] == self.package or not is_library(module or "__main__")
-
-    def _imported(self, function: FunctionType, code: CodeType) -> Iterator[tuple[str, ModuleType]]:
-        """The user's modules that a function imports in its body."""
-        steps = _steps(code)
-        for level, wanted, step in zip(steps, steps[1:], steps[2:], strict=False):
-            if step.opname == "IMPORT_NAME" and (level.argval or self._is_users(step.argval)):
-                with suppress(Exception):  # The function will fail the same way, and its trial say why.
-                    yield step.argval, __import__(step.argval, function.__globals__, {}, wanted.argval, level.argval)
-
-
-@cache
-def is_library(module: str) -> bool:
-    """Whether a module is Python's or is installed, which is found without importing it."""
-    package = module.partition(".")[0]
-    try:
-        spec = importlib.util.find_spec(package)
-    except ValueError:  # A script or a notebook.
-        return False
-    is_installed = package != "__main__" and spec is not None and "-packages/" in (spec.origin or "")
-    return is_installed or package in ("seqtheory", *sys.stdlib_module_names)
 
 
 def _constant(value: Any) -> str | None:
     if isinstance(value, float | complex | np.inexact):
         return f"{value:.{DIGITS}g}"
     if isinstance(value, Path) or (isinstance(value, str) and os.path.isabs(value)):
-        return Path(value).name
-    return repr(value) if isinstance(value, (*_SCALARS, np.generic)) else None
+        return Path(value).name if Path(value).suffix and not os.path.isdir(value) else "a folder"
+    return repr(value) if isinstance(value, _SCALARS) else None
 
 
 def _wrapped(value: Any) -> tuple[Any, ...]:
     """What a property, a partial, a bound method or a library's decorator calls."""
-    if isinstance(value, property | cached_property):
-        return (value.fget if isinstance(value, property) else value.func,)
-    if isinstance(value, partial):
+    if isinstance(value, property):
+        return (value.fget,)
+    if isinstance(value, cached_property):
+        return (value.func,)
+    if isinstance(value, partial | partialmethod):
         return value.func, value.args, *value.keywords.items()
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
@@ -204,30 +224,3 @@ def _wrapped(value: Any) -> tuple[Any, ...]:
 def _has_source(member: Any) -> bool:
     """Whether a special method was written by hand, and not by `dataclass`."""
     return isinstance(member, FunctionType) and "__create_fn__" not in inspect.unwrap(member).__code__.co_qualname
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _instructions(code: CodeType) -> tuple[Any, ...]:
-    """What code does, without where it stands."""
-    constants = (each for each in code.co_consts if not isinstance(each, CodeType))
-    ordered = [sorted(map(repr, each)) if isinstance(each, frozenset) else each for each in constants]
-    return code.co_code, code.co_names, ordered
-
-
-@cache
-def _steps(code: CodeType) -> list[dis.Instruction]:
-    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-
-
-def _assigned(code: CodeType) -> Iterator[str]:
-    """The names of the variables outside a function that it assigns to."""
-    for step in _steps(code):
-        is_outer = step.opname == "STORE_DEREF" and step.argval in code.co_freevars
-        if is_outer or step.opname in ("STORE_GLOBAL", "STORE_ATTR"):
-            yield step.argval

@@ -1,8 +1,8 @@
 """What stands for a component in a key.
 
 A built-in is its spec: a golden test holds its numbers to its revision. Nobody holds a plugin to that, so its spec
-gains the fingerprint of its code and, for a target or an architecture, the name of a behaviour. Behaviours are
-compared with a tolerance, so they cannot be hashed: the store lists those that it has seen, each with its probes.
+gains a hash of its code and, for a target or an architecture, the name of a behaviour. Behaviours are compared with a
+tolerance, so they cannot be hashed: the store lists those that it has seen, each with its data and its probes.
 """
 
 import logging
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from seqtheory.core.component import Component, digest
-from seqtheory.engine.fingerprint import Fingerprint, fingerprint
+from seqtheory.engine.fingerprint import Data, Fingerprint, fingerprint, same
 from seqtheory.engine.probes import Extent, Probe, agree, probe
 from seqtheory.engine.store import Record, Store
 
@@ -31,9 +31,11 @@ def is_built_in(component: Component) -> bool:
     return type(component).__module__.startswith("seqtheory.")
 
 
-def fingerprints(*components: Component) -> list[Fingerprint]:
-    """The fingerprint of each part of the components that is not built in."""
-    return [fingerprint(part) for component in components for part in component.parts() if not is_built_in(part)]
+def fingerprint_of(*components: Component) -> Fingerprint:
+    """That of all the parts of the components that are not built in. Without any, it is empty."""
+    parts = [fingerprint(part) for component in components for part in component.parts() if not is_built_in(part)]
+    data = {f"{index}/{key}": value for index, part in enumerate(parts) for key, value in part.data.items()}
+    return Fingerprint(digest([part.code for part in parts]) if parts else "", data)
 
 
 class Identities:
@@ -42,65 +44,63 @@ class Identities:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._probes: dict[tuple[int, str], tuple[Component, Probe]] = {}
-        self._code: dict[int, tuple[Component, Record]] = {}
+        self._fingerprints: dict[int, tuple[Component, Fingerprint]] = {}
 
     def spec(self, component: Component) -> Record:
-        """The spec, with the code of a plugin. A target or an architecture that sets a revision vouches for its own."""
-        if id(component) not in self._code:
-            foreign = [part for part in component.parts() if not is_built_in(part)]
-            is_probed = component.kind in ("target", "architecture")
-            hashed = [part for part in foreign if not (is_probed and "revision" in vars(type(part)))]
-            code = {"code": digest([fingerprint(part).code for part in hashed])} if foreign else {}
-            self._code[id(component)] = component, component.spec | code
-        return self._code[id(component)][1]
+        """The spec, with the code of a plugin."""
+        code = self._fingerprint(component).code
+        return component.spec | {"code": code} if code else component.spec
 
     def observed(self, component: Component, extents: Sequence[Extent]) -> Identity:
         """The identity of a target or an architecture that will be used on `extents`."""
         spec = self.spec(component)
         if "code" not in spec:
             return Identity(spec)
-        seen = self._behaviours(component.spec, spec["code"])
-        behaviour = next((name for name, files in seen.items() if self._fits(component, files)), None)
-        is_new = behaviour is None
-        if behaviour is None:
+        seen, data = self._behaviours(component.spec, spec["code"]), self._fingerprint(component).data
+        behaviour = next((name for name, stored in seen.items() if self._fits(component, stored, data)), None)
+        if behaviour:
+            data = seen[behaviour][0]["data"]
+        else:
             first = self._probe(component, extents[0])
             if first[-1] is None or not agree(first, probe(component, extents[0])):
-                return Identity(spec | {"behaviour": self._erratic(component)}, is_erratic=True)
+                log.warning(f"The {component.kind} {component.label} gives no repeatable output, so it is not reused.")
+                return Identity(spec | {"behaviour": digest(data)}, is_erratic=True)
+            data = same(data, fingerprint_of(component).data)  # What probing has changed is a cache or a log.
             behaviour = digest(first)
             while behaviour in seen:  # That one agrees here, and differs elsewhere.
                 behaviour = digest(behaviour)
-        spec = spec | {"behaviour": behaviour}
-        if is_new:
-            self._announce(component, spec)
+            self._announce(component, spec | {"behaviour": behaviour})
         is_known = True
         for extent in extents:
             file = f"probes/{digest(component.spec)}-{spec['code']}-{behaviour}-{digest(extent)}.json"
             if self.store.read_json(file) is None:
-                self.store.staged[file] = {"extent": extent, "probe": self._probe(component, extent)}
+                self.store.staged[file] = {"extent": extent, "probe": self._probe(component, extent), "data": data}
             is_known &= file not in self.store.staged
-        return Identity(spec, is_known)
-
-    def _erratic(self, component: Component) -> str:
-        log.warning(f"The {component.kind} {component.label} gives no repeatable output, so its trials are not reused.")
-        return digest(fingerprints(component))
+        return Identity(spec | {"behaviour": behaviour}, is_known)
 
     def has_changed(self, component: Component, spec: Record) -> bool:
         """Whether a component that was rebuilt from a stored spec no longer behaves as it did."""
         plain = {key: spec[key] for key in component.spec}
-        files = self._behaviours(plain, spec["code"]).get(spec["behaviour"], []) if "behaviour" in spec else []
-        return not self._fits(component, files)
+        stored = self._behaviours(plain, spec["code"]).get(spec["behaviour"], []) if "behaviour" in spec else []
+        return not self._fits(component, stored, None)
 
-    def _behaviours(self, spec: Record, code: str) -> dict[str, list[str]]:
-        """The files of each behaviour seen under a spec and code; those that were probed most come first."""
-        files = defaultdict(list)
+    def _behaviours(self, spec: Record, code: str) -> dict[str, list[Record]]:
+        """The probes of each behaviour seen under a spec and code; those that were probed most come first."""
+        found, prefix = defaultdict(list), f"{digest(spec)}-{code}-"
         for name in self.store.names("probes"):
-            if name.startswith(f"{digest(spec)}-{code}-"):
-                files[name.split("-")[2]].append(f"probes/{name}.json")
-        return dict(sorted(files.items(), key=lambda item: -len(item[1])))
+            if name.startswith(prefix) and (stored := self.store.read_json(f"probes/{name}.json")):
+                found[name.split("-")[2]].append(stored)
+        return dict(sorted(found.items(), key=lambda item: -len(item[1])))
 
-    def _fits(self, component: Component, files: Sequence[str]) -> bool:
-        stored = filter(None, map(self.store.read_json, files))
+    def _fits(self, component: Component, stored: Sequence[Record], data: Data | None) -> bool:
+        if data is not None and len(same(stored[0]["data"], data)) < len(stored[0]["data"]):
+            return False
         return all(agree(each["probe"], self._probe(component, each["extent"])) for each in stored)
+
+    def _fingerprint(self, component: Component) -> Fingerprint:
+        if id(component) not in self._fingerprints:
+            self._fingerprints[id(component)] = component, fingerprint_of(component)
+        return self._fingerprints[id(component)][1]
 
     def _probe(self, component: Component, extent: Extent) -> Probe:
         key = id(component), digest(extent)
@@ -109,7 +109,8 @@ class Identities:
         return self._probes[key][1]
 
     def _announce(self, component: Component, spec: Record) -> None:
-        earlier = (name for name in self.store.names("probes") if name.startswith(digest(component.spec)))
+        prefix = digest(component.spec)
+        earlier = (name for name in self.store.names("probes") if name.startswith(prefix))
         if any(f"probes/{name}.json" not in self.store.staged for name in earlier):
             log.warning(
                 f"The {component.kind} {component.label} has changed, so its stored trials are not reused. They stay "

@@ -10,7 +10,8 @@ from seqtheory.core.component import Component, digest, encode
 from seqtheory.core.norm import Norm
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Solver
-from seqtheory.engine.identity import Identities, fingerprints
+from seqtheory.engine.fingerprint import Data
+from seqtheory.engine.identity import Identities, fingerprint_of
 from seqtheory.engine.store import Record
 
 
@@ -35,11 +36,8 @@ class Ladder:
     solvers: Sequence[Component] = ()
     """The solver, and the components whose work it uses."""
 
-    solver_data: Mapping[str, str] = field(default_factory=dict)
+    solver_data: Data = field(default_factory=dict)
     """The data that those reached when the ladder was planned, if they are a plugin's: see `Fingerprint`."""
-
-    code: str | None = None
-    """A hash of the target's and the architecture's code, if it is a plugin's. Scores rest on what they declare."""
 
     is_known: bool = True
     """Whether the store has seen the target and the architecture behave as they do now, here."""
@@ -103,23 +101,15 @@ def keyed(ladder: Ladder, budgets: Sequence[Budget], seeds: Sequence[int | None]
         job.key: digest([shared, reads[index // len(seeds)], dict(job.budget), job.seed])
         for index, job in enumerate(jobs)
     }
-    code = [each.code for each in fingerprints(problem.target, problem.architecture)]
     return replace(
         ladder,
         jobs=jobs,
         fits=fits,
         solvers=list(solvers.values()),
-        solver_data=data_of(list(solvers.values())),
-        code=digest(code) if code else None,
+        solver_data=fingerprint_of(*solvers.values()).data,
         is_known=target.is_known and architecture.is_known,
         is_erratic=target.is_erratic or architecture.is_erratic,
     )
-
-
-def data_of(components: Sequence[Component]) -> dict[str, str]:
-    """The data that the components reach now."""
-    found = enumerate(fingerprints(*components))
-    return {f"{index}/{where}": value for index, each in found for where, value in each.data.items()}
 
 
 def _length(reads: Record) -> int | None:

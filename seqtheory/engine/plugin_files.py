@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from seqtheory.engine.fingerprint import is_library
+from seqtheory.engine.bytecode import is_library
 
 _folders: list[str] = []
 """The folders that were put on the import path for a plugin, the latest first."""

@@ -19,7 +19,8 @@ from seqtheory.numerics.arrays import Array, Arrays
 Extent = dict[str, Any]
 """Where to observe: a `horizon` and a training `length`; for an architecture also `budget`, `signature`, `domain`."""
 
-Probe = list[list[float] | None]
+Summary = list[float]
+Probe = list[Summary | None]
 """For each thing observed, its summary; None where observing it raised an exception."""
 
 BINS = 64  # A summary's length. Each entry enters one bin, so a change to any entry shows.
@@ -41,26 +42,27 @@ def probe(component: Component, extent: Extent) -> Probe:
 
 def agree(first: Probe, second: Probe) -> bool:
     """Whether two probes differ by no more than rounding."""
-    return len(first) == len(second) and all(map(_close, first, second))
+    return len(first) == len(second) and all(map(close, first, second))
 
 
-def _close(first: list[float] | None, second: list[float] | None) -> bool:
-    if first is None or second is None or len(first) != len(second):
+def close(first: Summary | None, second: Summary | None) -> bool:
+    """Whether two summaries differ by no more than rounding."""
+    if not first or not second or len(first) != len(second):
         return first == second
     (size, slack, *bins), (other_size, other_slack, *other_bins) = first, second
     return size == other_size and np.allclose(bins, other_bins, 0, min(slack, other_slack), equal_nan=True)
 
 
-def _observed(view: Callable[[], Any]) -> list[float] | None:
+def _observed(view: Callable[[], Any]) -> Summary | None:
     try:
         with np.errstate(all="ignore"):
-            return _summary(view())
+            return summary(view())
     except Exception as error:  # A trial that needs the same will fail, and say why.
         log.debug(f"A probe raised {error!r}")
         return None
 
 
-def _summary(observed: Any) -> list[float]:
+def summary(observed: Any) -> Summary:
     """The number of values, the rounding that a bin may carry, and randomly weighted sums of them in BINS bins."""
     values = np.asarray(observed, complex if np.iscomplexobj(observed) else float).ravel().view(float)
     is_single = np.array_equal(values.astype(np.float32), values, equal_nan=True)

@@ -1,14 +1,18 @@
 """What a store already holds of a trial. Nothing is reused unless it is what the code would give now."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
 from seqtheory.core.solver import Job
 from seqtheory.engine import registry
+from seqtheory.engine.fingerprint import same
 from seqtheory.engine.identity import is_built_in
 from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.store import OWN_FIT, Record, Store
+
+log = logging.getLogger(__name__)
 
 
 class Work(IntEnum):
@@ -33,7 +37,7 @@ def work_left(ladder: Ladder, job: Job, store: Store) -> Work:
             return Work.FIT
         if record is None or record["fit"] != fit["id"]:
             return Work.SCORE
-    if record.get("code") != ladder.code or not (ladder.norm and is_built_in(ladder.norm)):
+    if not (ladder.norm and is_built_in(ladder.norm)):
         return Work.SCORE
     stored = record.get("bounds", {})
     has_bounds = {bound.name for bound in ladder.bounds} <= stored.keys() == standing(ladder, stored).keys()
@@ -43,7 +47,7 @@ def work_left(ladder: Ladder, job: Job, store: Store) -> Work:
 def current_fit(ladder: Ladder, job: Job, store: Store) -> Record | None:
     """The trial's stored fit, unless it is damaged, or its solver has since read other data."""
     fit = store.read_fit(ladder.fits[job.key])
-    return fit if fit and fit["solver_data"].items() <= ladder.solver_data.items() else None
+    return fit if fit and same(fit["solver_data"], ladder.solver_data) == fit["solver_data"] else None
 
 
 def standing(ladder: Ladder, stored: Record) -> Record:
@@ -80,6 +84,11 @@ def summary(work: Mapping[str, Work]) -> str:
     reused, scored = counts[Work.NONE] + counts[Work.BOUNDS], counts[Work.SCORE]
     text = f"Reused {reused:,} of {len(work):,} trials" + (f", and the fits of {scored:,} more" if scored else "")
     return text + ("; force=true redoes them." if reused or scored else ".")
+
+
+def announce(work: Mapping[str, Work]) -> None:
+    """Log the summary, at a level that shows by default if anything was reused."""
+    log.log(logging.WARNING if min(work.values(), default=Work.FIT) < Work.FIT else logging.INFO, summary(work))
 
 
 def _is_unproven(ladder: Ladder, job: Job, store: Store) -> bool:

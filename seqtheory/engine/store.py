@@ -82,18 +82,12 @@ class Store:
         if not self.exists("store.json"):
             return {}
         mark = self._parse("store.json")
-        if isinstance(mark, dict) and isinstance(mark.get("format"), int) and mark.keys() <= {"format", "first"}:
+        if isinstance(mark, dict) and isinstance(mark.get("format"), int) and len(mark) == 1:
             self._check_format(mark)
             return mark
         if self.trials():
-            self._check_format(mark)
             return {}
         raise InputError(f"{self.root}/store.json was not written by seqtheory. Move it, or choose another folder.")
-
-    @property
-    def first_format(self) -> int:
-        """The format that the folder was begun in."""
-        return self._mark.get("first") or self._mark.get("format", FORMAT)
 
     def _check_format(self, content: Any) -> None:
         if isinstance(content, dict) and content.get("format", FORMAT) > FORMAT:
@@ -110,7 +104,7 @@ class Store:
     def create(self) -> None:
         """Mark the folder as a store of the current format, and write what is staged."""
         if self._mark.get("format") != FORMAT:
-            self._mark = {"format": FORMAT, "first": self.first_format}
+            self._mark = {"format": FORMAT}
             self.write_json("store.json", self._mark)
         while self.root and self.staged:
             self.write_json(*self.staged.popitem())

@@ -16,6 +16,19 @@ from seqtheory.engine.store import Store, checksum, write_atomically
 
 LEDGER = "seqtheory-files.jsonl"
 REPLACED = "replaced"
+MARKS = {
+    "results.csv": b"trial,target,architecture,solver,seed,",
+    "report.html": b"<title>seqtheory",
+    "advice.html": b"<title>Advice on ",
+    "advice.json": b'"limited_by"',
+    "advice.yaml": b"The trials behind the advice.",
+    "rows.npy": b"('experiment', '<f8')",
+    "test_rows.npy": b"('experiment', '<f8')",
+    "dashboard.json": b"seqtheory",
+}
+"""What shows a view to be ours in a folder of format 1. That has no ledger, only an index of each page's files."""
+
+_FIGURE_OR_TABLE = r"(?:figures|tables)/\w+\.\w+"
 log = logging.getLogger(__name__)
 
 
@@ -38,7 +51,8 @@ class Views:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.versions: dict[str, list[Written]] = {}
-        self.predates_ledger = (folder / "records").is_dir() and Store(folder).first_format == 1
+        indexes = (file.read_text(errors="replace") for file in folder.glob("figures/.*.json"))
+        self.indexed = set(re.findall(_FIGURE_OR_TABLE, "".join(indexes)))
         ledger = folder / LEDGER
         for line in ledger.read_text(errors="replace").splitlines() if ledger.is_file() else ():
             with suppress(ValueError, TypeError):  # A line that a kill cut short.
@@ -50,7 +64,10 @@ class Views:
         path = self.folder / name
         if not os.path.lexists(path):
             return True
-        return path.is_file() and (name in self.versions or self.predates_ledger)
+        if not path.is_file():
+            return False
+        is_known = name in self.versions or name in self.indexed
+        return is_known or (path.name in MARKS and MARKS[path.name] in path.read_bytes())
 
     def require_free(self, *names: str) -> None:
         """Raise InputError if a file of the user's is in the way. Call it before any work."""
@@ -66,10 +83,11 @@ class Views:
         return any(written.source == source for written in self._matching(name))
 
     def of_page(self, page: str) -> set[str]:
-        """The names that were ever written for a page. Format 1 listed them in an index."""
-        index = Store(self.folder).read_json(f"figures/.{Path(page).stem}.json") if self.predates_ledger else None
-        names = {*(index or ()), *(name for name, versions in self.versions.items() if versions[-1].page == page)}
-        return {name for name in names if re.fullmatch(r"(figures|tables)/\w+\.\w+", name)}
+        """The figures and tables that were ever written for a page."""
+        names = {name for name, versions in self.versions.items() if versions[-1].page == page}
+        index = self.folder / f"figures/.{Path(page).stem}.json"
+        names |= set(re.findall(_FIGURE_OR_TABLE, index.read_text(errors="replace"))) if index.is_file() else set()
+        return {name for name in names if re.fullmatch(_FIGURE_OR_TABLE, name)}
 
     def write(self, name: str, content: bytes, source: str = "", page: str = "") -> Path:
         """Write a view. The ledger goes first, so that a kill never leaves a file that it does not know."""
@@ -101,8 +119,8 @@ class Views:
             content = path.read_bytes()
             copy = self.folder / REPLACED / Path(name).with_stem(f"{path.stem}-{checksum(content)[:8]}")
             write_atomically(copy, content)
-            if name in self.versions:
-                log.warning(f"{path} has changed since seqtheory wrote it. That version is kept as {copy}.")
+            if name not in self.indexed or name in self.versions:
+                log.warning(f"{path} may have been edited. That version is kept as {copy}.")
 
 
 def lock(folder: Path) -> FileLock:

@@ -121,6 +121,7 @@ def _session(folder: Path) -> Iterator[None]:
     finally:
         if users_run is None:
             wandb.teardown()
+            shutil.rmtree(folder / "cache" / "wandb" / "logs", ignore_errors=True)
         os.environ.clear()
         os.environ.update(before)
 

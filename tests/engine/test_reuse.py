@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import sys
 from dataclasses import dataclass
@@ -34,6 +35,10 @@ SETTINGS = {
     "a class attribute": ("class Settings: gain = {0}", "Settings.gain"),
     "a module beside it": ("import beside", "beside.GAIN"),
     "a module imported late": ("def gain():\n    from beside import GAIN\n    return GAIN", "gain()"),
+    "a frame": ("import pandas\nFRAME = pandas.DataFrame(dict(gain=[{0}], name=['a']))", "FRAME.gain[0]"),
+    "a distribution": ("import scipy.stats\nLAW = scipy.stats.norm({0})", "LAW.mean()"),
+    "a function's attribute": ("def gain(): pass\ngain.value = {0}", "gain.value"),
+    "a file in a folder": ("DATA = HERE / 'data'", "float((DATA / 'far.txt').read_text())"),
     "a file": ("", "float((HERE / 'gain.txt').read_text())"),
 }
 """Where a number can hide: the code that holds it, and the expression that reads it."""
@@ -41,7 +46,7 @@ SETTINGS = {
 TARGET = """
 @dataclass(frozen=True)
 class Mine(st.KernelTarget):
-    {revision}
+    revision = 1
     def kernel(self, lags): return {gain} * (lags == 0) + {gain} * (lags == 9)
 @st.hookimpl
 def seqtheory_targets(): return [Mine]
@@ -49,7 +54,7 @@ def seqtheory_targets(): return [Mine]
 SOLVER = """
 @dataclass(frozen=True)
 class Mine(st.Solver):
-    {revision}
+    revision = 1
     def declines(self, problem): return None
     def solve(self, problem, jobs, runtime):
         for job in jobs:
@@ -65,24 +70,23 @@ def edit(tmp_path, plugins, monkeypatch):
     """Write a plugin whose number hides in the given place, and register it."""
     monkeypatch.setattr(sys, "path", list(sys.path))
 
-    def write(template, place, gain, revision=""):
+    def write(template, place, gain):
         holder, reader = SETTINGS[place]
+        (tmp_path / "data").mkdir(exist_ok=True)
+        (tmp_path / "data" / "far.txt").write_text(str(gain))
         (tmp_path / "gain.txt").write_text(str(gain))
         (tmp_path / "beside.py").write_text(f"GAIN = {gain}")
-        (tmp_path / "mine.py").write_text(
-            HEADER + holder.format(gain) + template.format(gain=reader, revision=revision)
-        )
+        (tmp_path / "mine.py").write_text(HEADER + holder.format(gain) + template.format(gain=reader))
         plugins(tmp_path / "mine.py")
 
     yield write
     sys.modules.pop("beside", None)
 
 
-@pytest.mark.parametrize("revision", ["", "revision = 1"])
 @pytest.mark.parametrize("place", SETTINGS)
-def test_an_edited_target_is_solved_again(tmp_path, edit, place, revision):
+def test_an_edited_target_is_solved_again(tmp_path, edit, place):
     for gain, reused in ((2.0, 0), (2.0, 1), (3.0, 0), (2.0, 1)):
-        edit(TARGET, place, gain, revision)
+        edit(TARGET, place, gain)
         results = st.sweep("mine", "linear_cnn", depth=1, out=tmp_path / "out", **QUICK)
         assert (results.table.error[0], results.table.lower[0]) == pytest.approx((gain, gain))
         assert results.reused == reused
@@ -92,7 +96,7 @@ def test_an_edited_target_is_solved_again(tmp_path, edit, place, revision):
 @pytest.mark.parametrize("place", SETTINGS)
 def test_an_edited_solver_solves_again(tmp_path, edit, place):
     for gain, calls in ((2.0, 1), (2.0, 1), (3.0, 2)):
-        edit(SOLVER, place, gain, "revision = 1")
+        edit(SOLVER, place, gain)
         table = st.sweep(st.targets.Delay(5), "linear_rnn", solver="mine", out=tmp_path / "out", **QUICK).table
         assert table.error[0] == pytest.approx(np.hypot(1, gain))
         assert len((tmp_path / "calls.log").read_text()) == calls
@@ -144,6 +148,52 @@ def test_rounding_is_no_change_and_a_far_lag_is(tmp_path):
     assert sweep(taps * (1 + 4e-16 * np.random.default_rng(0).standard_normal(5000)), 5000).reused == 1
     taps[4321] = 1e-9
     assert [sweep(taps, horizon).reused for horizon in (32, 5000)] == [0, 0]
+
+
+@pytest.mark.parametrize("holder", [dict, SimpleNamespace, pd.Series])
+def test_a_setting_that_no_probe_reaches_still_tells_targets_apart(holder):
+    def clipped(limit):
+        settings = holder(limit=limit) if holder is SimpleNamespace else holder({"limit": limit})
+
+        @dataclass(frozen=True)
+        class Clipped(st.Filter):
+            signature, law = st.Signature(1, 1), st.laws.Gaussian()
+
+            def respond(self, x):
+                return np.minimum(x, settings["limit"] if holder is dict else settings.limit)
+
+        return Clipped()
+
+    assert len(st.sweep([clipped(limit) for limit in (6.0, 7.0, 9.0, 6.0)], "esn", **QUICK).table) == 3
+
+
+def test_caches_and_counters_are_no_change(tmp_path):
+    cache, calls, state, count = {}, [], SimpleNamespace(calls=0), 0
+
+    @dataclass(frozen=True)
+    class Counted(st.KernelTarget):
+        def kernel(self, lags):
+            nonlocal count
+            if len(lags) == 7:  # No probe asks for that.
+                cache[count] = count = count + 1
+                calls.append(count)
+                state.calls += 1
+            return 0.5**lags
+
+    for reused in (0, 1):
+        assert st.sweep(Counted(), "linear_rnn", out=tmp_path, **QUICK).reused == reused
+        Counted().taps(7)
+
+
+def test_a_moved_project_is_no_change(tmp_path, plugins):
+    project = tmp_path / "a"
+    project.mkdir()
+    (project / "gain.txt").write_text("2")
+    (project / "mine.py").write_text(HEADER + TARGET.format(gain=SETTINGS["a file"][1]))
+    for reused, name in enumerate("bc"):
+        project = project.rename(tmp_path / name)
+        target = runpy.run_path(str(project / "mine.py"))["Mine"]()
+        assert st.sweep(target, "linear_rnn", out=project / "out", **QUICK).reused == reused
 
 
 def test_lost_probes_prove_nothing(tmp_path):
@@ -336,6 +386,12 @@ def test_format_1_is_reused_and_extended(old_store):
     assert before[old_store / "results.csv"] in contents(old_store / "replaced").values()
     assert rerun_old(old_store, force=True).reused == 0
     assert st.verify(old_store) == []
+
+
+def test_a_users_table_in_a_folder_of_format_1_is_left_alone(old_store):
+    (old_store / "results.csv").write_text("my,own")
+    with pytest.raises(st.InputError, match="not written by seqtheory"):
+        rerun_old(old_store)
 
 
 @pytest.mark.parametrize("writes", range(6))
