@@ -99,7 +99,7 @@ def test_an_oversized_transformer_is_refused():
 
 def test_threads_change_no_bit_of_attention(monkeypatch):
     monkeypatch.setattr(attention, "SCORES_PER_THREAD", 1)
-    monkeypatch.setattr(attention.numba.config, "NUMBA_NUM_THREADS", 3)
+    monkeypatch.setattr(attention, "pool_size", lambda tasks: min(tasks, 3))
     q, k, v, dout = np.random.default_rng(0).standard_normal((4, 5, 70, 4))
     forward = q, k, v, 69, 0
     for pass_, arguments in (

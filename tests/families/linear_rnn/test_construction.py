@@ -4,6 +4,7 @@ import scipy.linalg
 import scipy.optimize
 
 import seqtheory as st
+from seqtheory.analysis.rates import fit_rate
 from seqtheory.core.errors import InputError
 from seqtheory.families.linear_rnn.solvers.width_ladder import is_tried
 from seqtheory.numerics.systems.state_space import impulse_response
@@ -145,7 +146,8 @@ def test_power_law_error_falls_like_exp_of_minus_root_width():
     widths = np.arange(4, 15)
     logs = np.log(errors(st.targets.PowerLaw(1.5), widths))
     (slope, _), (misfit,), *_ = np.polyfit(np.sqrt(widths), logs, 1, full=True)
-    assert slope == pytest.approx(-np.pi * np.sqrt(2), rel=0.15)
+    assert slope == pytest.approx(-np.pi * np.sqrt(2), rel=0.15)  # A plain fit keeps the lower-order terms.
+    assert fit_rate(widths, np.exp(logs)).c == pytest.approx(np.pi * np.sqrt(2), rel=0.03)
     assert misfit < np.polyfit(np.log(widths), logs, 1, full=True)[1][0] / 10
 
 

@@ -11,7 +11,8 @@ def test_internal_approximation_stays_below_v5_and_a_linear_reservoir_attains_it
     assert len(by_delta.panels) == 3
     for bound, measured in (panel.series for panel in by_delta.panels):
         assert np.all(np.less(measured.y, bound.y))
-        assert np.polyfit(np.log(measured.x), np.log(measured.y), 1)[0] == pytest.approx(1, abs=0.01)
+        slopes = np.diff(np.log(measured.y)) / np.diff(np.log(measured.x))
+        assert slopes[:2] == pytest.approx(1, abs=0.01)  # The response is linear in a small disturbance.
     linear = next(series for series in by_rate.panels[0].series if series.label == "linear_reservoir")
     assert linear.y == pytest.approx(linear.x, rel=1e-3)
 
