@@ -72,7 +72,10 @@ class _Held:
         self.numbers: list[Any] = []
 
     def summarised(self) -> tuple[str, Summary]:
-        return digest(self.texts), summary(np.concatenate([np.zeros(0), *map(np.ravel, self.numbers)]))
+        """Numbers enter by their logarithms, so that a large setting hides no change in a small one."""
+        numbers = np.concatenate([np.zeros(0), *map(np.ravel, self.numbers)]).view(float)
+        tiny = np.finfo(float).tiny
+        return digest(self.texts), summary(np.sign(numbers) * (np.log(np.abs(numbers) + tiny) - np.log(tiny)))
 
 
 class _Walk:

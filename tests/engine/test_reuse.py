@@ -153,7 +153,7 @@ def test_rounding_is_no_change_and_a_far_lag_is(tmp_path):
 @pytest.mark.parametrize("holder", [dict, SimpleNamespace, pd.Series])
 def test_a_setting_that_no_probe_reaches_still_tells_targets_apart(holder):
     def clipped(limit):
-        settings = holder(limit=limit) if holder is SimpleNamespace else holder({"limit": limit})
+        settings = holder(limit=limit) if holder is SimpleNamespace else holder({"limit": limit, "other": 1e30})
 
         @dataclass(frozen=True)
         class Clipped(st.Filter):
