@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from seqtheory.core.capability import Capability, refuse_shadowing
 from seqtheory.core.component import Component
@@ -61,7 +64,7 @@ class Architecture(Component, ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        refuse_shadowing(cls)
+        refuse_shadowing(cls, axes="dict|Mapping", domains="tuple|list|Sequence")
 
     @abstractmethod
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
@@ -85,7 +88,10 @@ class Architecture(Component, ABC):
         """Raise InputError for a budget that is within each axis's limit and still cannot be built."""
 
     def count(self, budget: Budget, weights: Arrays) -> int:
-        """The number of real parameters in `weights`. A tied tensor counts once."""
+        """The number of real parameters in `weights`. A tied tensor counts once.
+
+        Unless this is overridden, the buffers of a plugin's module are left out of `weights`.
+        """
         arrays = (array for name, array in weights.items() if TIED + name not in weights)
         return sum(array.size * (2 if array.dtype.kind == "c" else 1) for array in arrays)
 
@@ -106,21 +112,30 @@ class Architecture(Component, ABC):
 
         from seqtheory.core import foreign
 
-        def build() -> "torch.nn.Module":
+        def build(seed: int = 0) -> "torch.nn.Module":
             torch.default_generator.manual_seed(seed)
             return self.build(budget, signature)
 
         with torch.random.fork_rng(devices=[]):
             if builds_own_module(self):
-                return build().double()
-            return foreign.adapted(build, foreign.probe(signature.inputs, self.domains))
+                return build(seed).double()
+            x, key = foreign.probe(signature.inputs, self.domains), (signature, *budget.items())
+            if key not in self._precisions:
+                self._precisions[key] = foreign.precision(build, x)
+            return foreign.adapted(build(seed), self._precisions[key], x)
+
+    @cached_property
+    def _precisions(self) -> dict[Any, Any]:
+        """By signature and budget. Each is found under seed 0, so that all seeds share it."""
+        return {}
 
     def restore(self, budget: Budget, signature: Signature, weights: Arrays) -> "torch.nn.Module":
         """The module that holds `weights`."""
         import torch
 
         seed = next((int(name.removeprefix(SEED)) for name in weights if name.startswith(SEED)), 0)
-        tensors = {name: torch.tensor(array) for name, array in weights.items() if not name.startswith((TIED, SEED))}
+        names = [name for name in weights if not name.startswith((TIED, SEED))]
+        tensors = {name: torch.from_numpy(np.array(weights[name], order="C")) for name in names}
         module = self.initial(budget, signature, seed)
         module.load_state_dict(tensors)
         return module.eval()
@@ -130,7 +145,7 @@ class Architecture(Component, ABC):
         import torch
 
         with torch.no_grad():
-            return self.restore(budget, signature, weights)(torch.tensor(x)).numpy()
+            return self.restore(budget, signature, weights)(torch.from_numpy(x.copy())).numpy()
 
 
 def builds_own_module(architecture: Architecture) -> bool:

@@ -1,6 +1,7 @@
 """Capabilities: what a target or an architecture may offer to solvers, norms and bounds."""
 
 import inspect
+import re
 from abc import ABC
 from typing import Any
 
@@ -22,14 +23,18 @@ class Capability(ABC):  # noqa: B024  # Its subclasses hold the methods.
         return all(_defines(other, name, method) for name, method in methods.items()) or NotImplemented
 
 
-def refuse_shadowing(cls: type) -> None:
-    """Raise InputError if a field of `cls` would hide an inherited method, or the `kind` that all components have."""
+def refuse_shadowing(cls: type, **types: str) -> None:
+    """Raise InputError if a field of `cls` would hide an inherited method, or an attribute that every sweep reads.
+
+    `types` names such attributes that may be fields, each with a pattern for the annotations that fit it.
+    """
+    types["name"] = "str|Literal"
     for name, annotation in inspect.get_annotations(cls).items():
         inherited = [getattr(base, name, None) for base in cls.__bases__]
-        is_data = not ("Callable" in str(annotation) or "ClassVar" in str(annotation))
-        if is_data and (
-            name == "kind" or any(inspect.isfunction(each) or inspect.ismethod(each) for each in inherited)
-        ):
+        is_method = any(inspect.isfunction(each) or inspect.ismethod(each) for each in inherited)
+        fits = name in types and re.search(rf"\b({types[name]}|Any|object)\b", str(annotation), re.IGNORECASE)
+        is_needed = is_method or name in ("kind", "spec", "stored_spec", *types)
+        if is_needed and not (fits or "Callable" in str(annotation) or "ClassVar" in str(annotation)):
             raise InputError(f"{cls.__name__} has a field {name!r}, a name that its base class needs. Rename it.")
 
 

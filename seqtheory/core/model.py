@@ -1,9 +1,12 @@
 """A model: an architecture at a budget, with weights."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from seqtheory.core.architecture import Architecture, Budget, builds_own_module
 from seqtheory.core.errors import InputError
@@ -23,6 +26,32 @@ class Model:
     signature: Signature
     weights: Arrays
     units: Units | None = None
+
+    @property
+    def _foreign(self) -> "torch.nn.Module | None":
+        """A plugin's module as it is built. None for a built-in one, and where there is only `predict` on arrays."""
+        with suppress(NotImplementedError):
+            if not builds_own_module(self.architecture):
+                return self.architecture.initial(self.budget, self.signature, 0)
+        return None
+
+    @property
+    def parameters(self) -> int:
+        """The architecture's `count`. By default, a plugin's module that has nn.Parameters counts only those."""
+        weights, is_default = self.weights, type(self.architecture).count is Architecture.count
+        if is_default and (module := self._foreign) is not None and (counted := dict(module.named_parameters())):
+            others = module.state_dict().keys() - counted.keys()
+            weights = {name: array for name, array in weights.items() if name not in others}
+        return int(self.architecture.count(self.budget, weights))
+
+    @property
+    def diverged(self) -> str | None:
+        """Which weight is not finite, if any. One that is built so, such as a mask of -inf, is as it should be."""
+        for name in (name for name, array in self.weights.items() if not np.isfinite(array).all()):
+            built = None if (module := self._foreign) is None else module.state_dict().get(name)
+            if built is None or built.isfinite().all():
+                return f"{name} is not finite"
+        return None
 
     @cached_property
     def epsilon(self) -> float:
@@ -58,7 +87,7 @@ def _in_units(module: "torch.nn.Module", units: Units) -> "torch.nn.Module":
     import torch
 
     for name, values in units._asdict().items():
-        module.register_buffer(f"units_{name}", torch.tensor(values))
+        module.register_buffer(f"units_{name}", torch.tensor(values.copy()))
     module.register_forward_pre_hook(_standardise, prepend=True)
     module.register_forward_hook(_restore_units)
     return module

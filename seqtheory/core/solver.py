@@ -45,7 +45,10 @@ class Solution:
 
 @dataclass(frozen=True)
 class Solver(Method, ABC):
-    """Finds weights. Built-in priorities: 30 and up for near-optimal constructions, 20 for ridge, 10 for training."""
+    """Finds weights. Built-in priorities: 30 and up for near-optimal constructions, 20 for ridge, 10 for training.
+
+    `solver=auto` takes the highest, so a solver at the default, 0, needs `priority = 30` to be preferred to training.
+    """
 
     kind: ClassVar[str] = "solver"
 

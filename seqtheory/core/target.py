@@ -65,7 +65,7 @@ class Target(Component, ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        refuse_shadowing(cls)
+        refuse_shadowing(cls, units="Units", signature="Signature", domain="str|Literal")
 
     @property
     @abstractmethod

@@ -71,7 +71,7 @@ def _outcomes(ladder: Ladder, work: Mapping[str, Work], store: Store, runtime: R
     jobs = [job._replace(key=key) for key, job in unsolved.items()]
     for job, solution, seconds in _solutions(ladder, jobs, runtime):
         if isinstance(solution, Solution):
-            yield unsolved[job.key], _scored(ladder, job.budget, _saved(ladder, solution, seconds, store), store)
+            yield unsolved[job.key], _saved(ladder, job, solution, seconds, store)
         else:
             yield unsolved[job.key], _failure(solution)
 
@@ -100,7 +100,7 @@ def _solutions(
 
 def _storable(weights: Arrays) -> Arrays:
     """Raises for what is no array of numbers, which is the trial's failure and not the store's."""
-    arrays = {name: np.asarray(array) for name, array in weights.items()}
+    arrays = {name: np.array(array, order="C") for name, array in weights.items()}
     for name in (name for name, array in arrays.items() if array.dtype.kind not in "biufc"):
         raise TypeError(f"the weight {name} is not an array of numbers")
     return arrays
@@ -111,23 +111,26 @@ def _failure(error: Exception) -> Record:
     return {"status": "failed", "reason": without_folders(reason), "traceback": without_folders(trace)}
 
 
-def _saved(ladder: Ladder, solution: Solution, seconds: float, store: Store) -> Record:
-    """Store a fit. Of its solver's data it notes those that solving left alone: the others are caches or logs."""
-    weights, units = dict(solution.weights), ladder.problem.target.units
-    broken = next((name for name, array in weights.items() if not np.isfinite(array).all()), None)
-    diverged = solution.diverged or (broken and f"{broken} is not finite")
-    weights |= {UNITS + name: values for name, values in units._asdict().items()} if units else {}
-    curves = {CURVE + name: curve for name, curve in solution.curves.items()}
-    fit = {
-        "id": uuid.uuid4().hex,
-        "diverged": diverged,
-        "details": solution.details,
-        "seconds": seconds,
-        "solver_data": same(ladder.solver_data, fingerprint_of(*ladder.solvers).data),
-        "files": store.add_arrays("weights", {} if diverged else weights) | store.add_arrays("evidence", curves),
-    }
-    store.write_json(f"fits/{solution.job.key}.json", fit)
-    return fit
+def _saved(ladder: Ladder, job: Job, solution: Solution, seconds: float, store: Store) -> Record:
+    """Store a fit, and score it. Of its solver's data it notes those that solving left alone: not caches or logs."""
+    try:
+        model = ladder.problem.model(job.budget, solution.weights)
+        units = {UNITS + name: values for name, values in model.units._asdict().items()} if model.units else {}
+        weights = _storable(solution.weights | units)
+        curves = _storable({CURVE + name: curve for name, curve in solution.curves.items()})
+        fit: Record = {
+            "id": uuid.uuid4().hex,
+            "diverged": str(solution.diverged) if solution.diverged else model.diverged,
+            "details": solution.details,
+            "seconds": float(seconds),
+            "solver_data": same(ladder.solver_data, fingerprint_of(*ladder.solvers).data),
+        }
+    except Exception as error:
+        return _failure(error)
+    fit["files"] = store.add_arrays("weights", {} if fit["diverged"] else weights)
+    fit["files"] |= store.add_arrays("evidence", curves)
+    store.write_json(f"fits/{job.key}.json", fit)
+    return _scored(ladder, job.budget, fit, store)
 
 
 def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record:
@@ -146,7 +149,7 @@ def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record
         details = measurement.details | references(problem, ladder.norm, model)
         return record | {
             "measurement": asdict(measurement) | {"details": details},
-            "parameters": int(problem.architecture.count(budget, weights)),
+            "parameters": model.parameters,
             "signature": list(astuple(model.signature)),
             "seconds": fit["seconds"] + time.perf_counter() - start,
         }

@@ -8,7 +8,7 @@ from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.engine.execute import require_consistent
 from seqtheory.engine.results import Results
-from seqtheory.engine.store import Record
+from seqtheory.engine.store import OWN_FIT, Record
 from seqtheory.numerics.threads import one_blas_pool
 
 TOLERANCE = 1e-6  # Relative: far above what differs between machines, and below the digits that are printed.
@@ -48,8 +48,9 @@ def _disagreements(results: Results, trial: str, problem: Problem) -> Iterator[s
     parts = [problem.target, problem.architecture, norm]
     revised = [part.name for part in parts if part.revision != record["spec"][part.kind]["revision"]]
     model = results.fitted(trial)
-    if (count := problem.architecture.count(model.budget, model.weights)) != record["parameters"]:
-        yield f"the weights hold {count} parameters, not {record['parameters']}"
+    with_buffers = problem.architecture.count(model.budget, model.weights) if record["fit"] == OWN_FIT else None
+    if record["parameters"] not in (model.parameters, with_buffers):  # Format 1 counted a plugin's buffers.
+        yield f"the weights hold {model.parameters} parameters, not {record['parameters']}"
     stored, fresh = Measurement(**record["measurement"]), norm.remeasure(problem, model)
     slack = max(stored.floor, fresh.floor) + TOLERANCE * stored.error
     if not (fresh.error <= stored.error + slack and _least(stored) <= _least(fresh) + slack):

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from seqtheory.core import foreign
 from seqtheory.training.tensors import convolve
 
 AGREEMENT = 1e-4  # Relative: far above float32's rounding, and far below the difference between two maps.
@@ -45,7 +46,7 @@ def hints_of(module: Any, x: Tensor) -> Hints:
         return type(module).__module__.startswith("seqtheory.") or _agrees(output, module, x)
 
     def vectorised() -> Tensor:
-        return torch.vmap(lambda tensors: torch.func.functional_call(module, tensors, x))(stacked)[0]
+        return torch.vmap(lambda tensors: foreign.caller(module)(tensors, x))(stacked)[0]
 
     def by_kernel() -> Tensor:
         return convolve(module.impulse_response(x.shape[1]).double(), x)

@@ -83,7 +83,7 @@ class KernelLoss(Objective):
     def __init__(self, target: KernelTarget, recipe: Recipe) -> None:
         super().__init__()
         taps = target.taps(recipe.length)
-        self.taps, self.recipe = torch.tensor(taps), recipe
+        self.taps, self.recipe = torch.tensor(taps.copy()), recipe
         self.scales = Scales(1.0, _rms(taps) * math.sqrt(len(taps)))
         if len(taps) > FALLBACK_LAGS:  # Over 16,384 lags, a pole that strays to 1.03 already overflows.
             self.fallback = type(self)(target, replace(recipe, length=FALLBACK_LAGS))

@@ -282,6 +282,7 @@ def _constructed(problem: Problem, job: Job, runtime: Runtime) -> Arrays:
     own = Job(job.budget, (job.seed or 0) if solver.is_random(problem) else None)
 
     def construct() -> Arrays:
-        return next(solver.solve(problem, [own], runtime)).weights
+        weights = next(solver.solve(problem, [own], runtime)).weights
+        return {name: np.array(array, order="C") for name, array in weights.items()}
 
     return problem.shared(("constructed start", own.seed, *job.budget.items()), construct)

@@ -63,6 +63,7 @@ class Stack(nn.Module):
         self.register_buffer("stride", self.row(strides))
         self.offset = nn.Parameter(torch.zeros_like(origin))
         self.caller = _Caller(model.requires_grad_(False).train())
+        self.call = foreign.caller(self.caller)
 
     def row(self, tensors: dict[str, Any]) -> Tensor:
         """A module's trained tensors, end to end."""
@@ -95,9 +96,7 @@ class Stack(nn.Module):
         """function(model, *arguments) for each member. Arguments and result have the members on their first axis."""
 
         def call(tensors: dict[str, Tensor], *own: Tensor) -> Tensor:
-            return torch.func.functional_call(
-                self.caller, {f"model.{name}": tensor for name, tensor in tensors.items()}, (function, *own)
-            )
+            return self.call({f"model.{name}": tensor for name, tensor in tensors.items()}, function, *own)
 
         rows = self.rows(self.offset).to(self.dtype)
         if self.hints.vectorises:

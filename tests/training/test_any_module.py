@@ -1,6 +1,7 @@
 """Ordinary torch modules train as they were written, and what they save is the map that was trained."""
 
 from dataclasses import dataclass, make_dataclass
+from functools import partialmethod
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import nn
 
 import seqtheory as st
+from seqtheory.engine.probes import agree, probe
 from seqtheory.solvers import Gradient
 from seqtheory.targets import Exponential, Recording
 
@@ -54,7 +56,26 @@ def buffered():
 
 
 def encoded(net, z):
-    return net.encoder(z, nn.Transformer.generate_square_subsequent_mask(z.shape[1]), is_causal=True)
+    return net.encoder(z, causal_mask(z), is_causal=True)
+
+
+def causal_mask(z):
+    return nn.Transformer.generate_square_subsequent_mask(z.shape[1])
+
+
+def attended(net, z):
+    return z + net.gate * nn.functional.scaled_dot_product_attention(*[z[:, None]] * 3, causal_mask(z))[:, 0]
+
+
+def shared(wrap):
+    layer = wrap(square())
+    return Net(lambda net, z: net.block(z), layer=layer, block=nn.Sequential(layer, nn.Tanh()))
+
+
+def masked():
+    net = Net(lambda net, z: (z @ z.mT + net.mask[: z.shape[1], : z.shape[1]]).softmax(-1) @ z)
+    net.register_buffer("mask", nn.Transformer.generate_square_subsequent_mask(64))
+    return net
 
 
 def across_time(net, z):
@@ -77,6 +98,8 @@ MODULES = {
     "a plain tensor": lambda: Net(lambda net, z: z @ net.mixer, mixer=torch.randn(WIDTH, WIDTH)),
     "buffers": buffered,
     "tied": tied,
+    "a layer with two names": lambda: shared(lambda layer: layer),
+    "a normed layer with two names": lambda: shared(nn.utils.parametrizations.weight_norm),
     "batch norm": lambda: Net(across_time, layer=nn.BatchNorm1d(WIDTH, momentum=0.5), padding=0),
     "lazy": lambda: Net(lambda net, z: net.layer(z), layer=nn.LazyLinear(WIDTH)),
     "lstm": lambda: Net(lambda net, z: net.rnn(z)[0], rnn=nn.LSTM(WIDTH, WIDTH, batch_first=True)),
@@ -90,6 +113,13 @@ MODULES = {
 }
 IN_SINGLE = {"a plain state", "a cast", "a cast and back", "a plain tensor", "gru from a plain state", "encoder"}
 OTHERS = {
+    "gated attention": lambda: Net(attended, gate=nn.Parameter(torch.zeros(()))),
+    "encoder layer": lambda: Net(
+        lambda net, z: net.layer(z, causal_mask(z)), layer=nn.TransformerEncoderLayer(WIDTH, 2, 8, batch_first=True)
+    ),
+    "masked": masked,
+    "a tuple": lambda: nn.GRU(1, 1, batch_first=True),
+    "taps": lambda: nn.Sequential(nn.Linear(1, WIDTH, bias=False), nn.Linear(WIDTH, 1, bias=False)),
     "conv": lambda: Net(across_time, layer=nn.Conv1d(WIDTH, WIDTH, 12), padding=11),
     "fft": lambda: Net(by_fft, taps=nn.Parameter(torch.randn(WIDTH, 12))),
     "positions": lambda: Net(
@@ -197,9 +227,95 @@ def test_a_field_declares_no_capability(name, value):
     [
         *((Written, name) for name in ("count", "ladder", "check", "initial", "kind")),
         (st.architectures.TCN, "window"),
-        (st.KernelTarget, "taps"),
+        *((Written, name) for name in ("axes", "domains", "name", "spec")),
+        *((st.KernelTarget, name) for name in ("taps", "units", "signature", "domain")),
     ],
 )
-def test_a_field_that_hides_a_method_is_refused_by_name(base, name):
+def test_a_field_that_hides_what_the_engine_reads_is_refused_by_name(base, name):
     with pytest.raises(st.InputError, match=f"field '{name}'"):
         make_dataclass("Named", [(name, int, 3)], bases=(base,), frozen=True)
+
+
+@pytest.mark.parametrize(
+    ("base", "field"),
+    [
+        (Written, ("units", int, 3)),
+        (Written, ("is_causal", bool, False)),
+        (Exponential, ("name", str, "mine")),
+        (Exponential, ("known_lags", int | None, 8)),
+        (Exponential, ("law", st.InputLaw, st.laws.Uniform())),
+        (Exponential, ("units", "Units | None", None)),
+    ],
+)
+def test_a_field_may_give_what_the_base_asks_for(base, field):
+    assert getattr(make_dataclass("Named", [field], bases=(base,), frozen=True), field[0]) == field[2]
+
+
+@pytest.mark.parametrize("which", ["gated attention", "encoder layer"])
+def test_a_float32_mask_masks_as_it_was_written(which):
+    architecture, own = Written(which), OTHERS[which]().eval()
+    nn.init.ones_(getattr(own, "gate", torch.empty(0)))
+    weights = {name: tensor.double().numpy() for name, tensor in own.state_dict().items()}
+    model, x = st.Model(architecture, {"width": WIDTH}, st.Signature(1, 1), weights), torch.randn(2, 64, 1)
+    for output in (model.predict(x.double().numpy()), model.module()(x.double()).detach()):
+        np.testing.assert_allclose(output, own(x).detach(), atol=1e-5)
+
+
+def sweep(architecture, target=None, solver=None, **arguments):
+    return st.sweep(target or Exponential(), architecture, horizon=8, solver=solver or Gradient(steps=2), **arguments)
+
+
+@pytest.mark.parametrize("which", ["masked", "batch norm", "a layer with two names"])
+def test_buffers_neither_count_nor_diverge(which, tmp_path):
+    results = sweep(Written(which), out=tmp_path)
+    (row,), module = results.table.itertuples(), (MODULES | OTHERS)[which]()
+    assert (row.status, row.parameters) == ("ok", sum(tensor.numel() for tensor in module.parameters()))
+    assert st.verify(results) == []
+
+
+def test_a_weight_beside_an_infinite_mask_can_still_diverge():
+    model, _ = trained(Written("masked"), steps=1)
+    model.weights["last.bias"][0] = np.inf
+    assert model.diverged == "last.bias is not finite"
+
+
+def test_an_edit_beside_an_infinite_mask_is_noticed(monkeypatch):
+    def edited():
+        net = masked()
+        nn.init.zeros_(net.first.bias)
+        return net
+
+    extent = {"horizon": 8, "length": 8, "budget": {}, "signature": {"inputs": 1, "outputs": 1}, "domain": "sequence"}
+    before = probe(Written("masked"), extent)
+    assert agree(before, probe(Written("masked"), extent))
+    monkeypatch.setitem(OTHERS, "masked", edited)
+    assert not agree(before, probe(Written("masked"), extent))
+
+
+def test_a_module_is_told_to_return_one_tensor():
+    assert sweep(Written("a tuple")).table.reason[0] == "InputError: GRU.forward returns a tuple. Return one tensor."
+
+
+@dataclass(frozen=True)
+class Reversed(st.Solver):
+    def declines(self, problem):
+        return None
+
+    def solve(self, problem, jobs, runtime):
+        column = np.arange(4.0)[::-1, None]
+        yield from (st.Solution(job, {"0.weight": column, "1.weight": column.T}) for job in jobs)
+
+
+def test_reversed_views_are_arrays_like_any_other():
+    results, x = sweep(Written("taps"), solver=Reversed()), np.arange(3.0)[None, ::-1, None]
+    np.testing.assert_array_equal(results.fitted(results.table.trial[0]).predict(x), 14 * x)
+
+
+def test_a_fault_in_saving_fails_only_its_trial():
+    target = type("Odd", (Exponential,), {"units": property(lambda self: 3)})()
+    assert list(sweep(Written("taps"), target, Reversed()).table.status) == ["failed"]
+
+
+def test_a_partial_method_gives_a_window():
+    architecture = type("Partial", (Written,), {"window": partialmethod(lambda self, budget, lags: lags, lags=1)})
+    assert sweep(architecture("taps")).table.lower[0] > 0
