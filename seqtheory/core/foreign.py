@@ -13,6 +13,7 @@ from seqtheory.core.errors import InputError
 PROBE_BATCH, PROBE_STEPS = 2, 16  # More than one of each, which a `squeeze` would drop; few enough to cost nothing.
 REPEATS = 16  # A module that refuses so few steps may work in chunks. It gets 256, the usual training length.
 NUDGE = 0.5  # Of a usual weight, 1 / sqrt(fan-in): opens a gate that starts at zero, and overflows in few models.
+DIGITS = 2 / 3  # The share that must agree: 2e-5 in float32, where rounding leaves 5e-7 and a lost mask 5e-3.
 MODES = ((False, False), (False, True), (True, True))  # (training, gradients): torch picks other kernels for each.
 
 
@@ -40,7 +41,7 @@ def precision(build: Callable[[], nn.Module], x: Tensor) -> Precision:
     widened = {name: tensor.double() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
     for mode in MODES:
         true, y = output(own, tensors, x.to(dtype), *mode), output(converted, widened, x, *mode)
-        if true is not None and (y is None or _differ(true, y, math.sqrt(torch.finfo(dtype).eps))):
+        if true is not None and (y is None or _differ(true, y, torch.finfo(dtype).eps ** DIGITS)):
             return Precision(is_own=True, widens=True)
         widens |= y is not None and y.dtype != torch.float64
     return Precision(is_own=False, widens=widens)
