@@ -292,6 +292,7 @@ def test_an_edit_beside_an_infinite_mask_is_noticed(monkeypatch):
     assert not agree(before, probe(Written("masked"), extent))
 
 
+@pytest.mark.filterwarnings("ignore:1 trials failed")
 def test_a_module_is_told_to_return_one_tensor():
     assert sweep(Written("a tuple")).table.reason[0] == "InputError: GRU.forward returns a tuple. Return one tensor."
 
@@ -311,6 +312,7 @@ def test_reversed_views_are_arrays_like_any_other():
     np.testing.assert_array_equal(results.fitted(results.table.trial[0]).predict(x), 14 * x)
 
 
+@pytest.mark.filterwarnings("ignore:1 trials failed")
 def test_a_fault_in_saving_fails_only_its_trial():
     target = type("Odd", (Exponential,), {"units": property(lambda self: 3)})()
     assert list(sweep(Written("taps"), target, Reversed()).table.status) == ["failed"]
