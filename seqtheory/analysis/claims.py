@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from seqtheory.analysis.curves import Constant, Curve, Point
 from seqtheory.analysis.rates import Rate
-from seqtheory.analysis.significance import LEVEL, MIN_SEEDS, TIE
+from seqtheory.analysis.significance import LEVEL, MIN_SEEDS
 from seqtheory.core.architecture import Budget
 
 
@@ -36,10 +36,15 @@ class Entry(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """What one architecture and solver put forward out of `tried` points: the one picked, or all if none may be."""
+    """What one architecture and solver put forward out of `tried` points: the one picked, or all if none may be.
+
+    `choice` says how the one was picked. `settings` names each entry's solver, where several settings ran.
+    """
 
     entries: Sequence[Entry]
     tried: int
+    choice: str | None = None
+    settings: Sequence[str] = ()
 
     @property
     def architecture(self) -> str:
@@ -53,16 +58,15 @@ class Standing(NamedTuple):
         first, last = self.entries[0], self.entries[-1]
         point, facts = first.point, [self.made]
         if len(self.entries) > 1:
-            facts.append(f"{self.tried} models, none picked for want of a validation error")
+            facts.append(f"{self.tried} models, none picked for want of a common validation error")
             facts += ["medians over seeds"] * any(len(entry.point.rows) > 1 for entry in self.entries)
             facts += ["some extrapolated"] * any(entry.point.extrapolation for entry in self.entries)
             return f"{first.error_text} to {last.error_text} ({'; '.join(facts)})"
+        facts += [f"solver {name}" for name in self.settings]
         facts.append(f"{shape_text(point.budget)}, {point.parameters:,} parameters")
         if point.spread:
             facts.append("median of " * (len(point.rows) > 1) + point.spread)
-        if self.tried > 1 and point.rows[0].get("validation_error") is not None:
-            facts.append(f"picked of {self.tried} by validation error")
-        return f"{first.error_text} ({'; '.join(filter(None, [*facts, point.extrapolation]))})"
+        return f"{first.error_text} ({'; '.join(filter(None, [*facts, self.choice, point.extrapolation]))})"
 
 
 class Reaches(NamedTuple):
@@ -121,14 +125,22 @@ class AtChance(NamedTuple):
     """No model of these architectures that ran, with at most `limit` parameters if given, beats the constant."""
 
     architectures: Sequence[str]
+    finding: str
     constant: Constant
     limit: int | None
 
     def __str__(self) -> str:
-        return (
-            f"At chance{' at that size' * (self.limit is not None)}: {', '.join(self.architectures)}, not shown to be "
-            f"{TIE - 1:.0%} better than the best constant predictor ({self.constant.error:.3g})."
-        )
+        finding, names = self.finding.capitalize() + " at that size" * bool(self.limit), ", ".join(self.architectures)
+        return f"{finding}: {names}. The best constant predictor has error {self.constant}."
+
+
+class Interpolated(NamedTuple):
+    """The target stands for a function of which only values this far apart are known."""
+
+    spacing: float
+
+    def __str__(self) -> str:
+        return f"The target is an interpolant of the function, read every {self.spacing:.2g}: a spike may hide between."
 
 
 class FallsLike(NamedTuple):
@@ -138,7 +150,7 @@ class FallsLike(NamedTuple):
     rate: Rate
 
     def __str__(self) -> str:
-        return f"Over the {self.curve.axis}s that ran, the {self.curve.made} error falls like {self.rate}."
+        return f"Over the {self.curve.axis}s that were {self.curve.made}, the error falls like {self.rate}."
 
 
 class Unranked(NamedTuple):
@@ -151,4 +163,4 @@ class Unranked(NamedTuple):
         return "Every trial diverged." if self.all_diverged else from_below
 
 
-Claim = Reaches | Ranking | CannotGoBelow | AtChance | FallsLike | Unranked
+Claim = Reaches | Ranking | CannotGoBelow | AtChance | Interpolated | FallsLike | Unranked

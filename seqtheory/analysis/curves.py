@@ -19,6 +19,7 @@ K = TypeVar("K", bound=Hashable)
 
 _MADE = {"construct": "constructed", "gradient": "trained", "ridge": "fitted by ridge"}
 _PROTOCOL = {"optimizer": "optimiser", "learning_rate": "rate", "steps": "steps", "length": "length"}
+DEGRADED = 2  # An error this many times the validation error is more than two samples differ by.
 
 
 class Task(NamedTuple):
@@ -35,12 +36,16 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Point:
-    """The finished trials of one budget, one for each seed, and the number of other seeds that `diverged`."""
+    """The finished trials of one budget, one for each seed, and the number of other seeds that `diverged`.
+
+    `fit` names the first seed's weights, which several efforts and norms may score.
+    """
 
     x: int
     budget: Budget
     rows: Sequence[Row]
     diverged: int = 0
+    fit: str | None = None
 
     @property
     def errors(self) -> list[float]:
@@ -73,12 +78,15 @@ class Point:
         return self.error <= self.floor and not self.from_below
 
     @property
-    def score(self) -> float | None:
-        """What may pick this point among others: its validation error, or an error that is certain."""
-        validation = [row["validation_error"] for row in self.rows if row.get("validation_error") is not None]
-        if len(validation) == len(self.rows):
-            return statistics.median(validation + [math.inf] * self.diverged)
-        return self.error if self.is_certain else None
+    def is_recorded(self) -> bool:
+        """Whether the test rows are a recording's. In format 1 only the column `rmse.0` shows that."""
+        return "output_scale" in self.rows[0] or "rmse.0" in self.rows[0]
+
+    @property
+    def validation(self) -> float | None:
+        """The median validation error of the finished seeds, if each has one."""
+        errors = [row["validation_error"] for row in self.rows if row.get("validation_error") is not None]
+        return statistics.median(errors) if len(errors) == len(self.rows) else None
 
     @property
     def achieved(self) -> float | None:
@@ -125,13 +133,24 @@ class Point:
         """A warning if the scored output can depend on more steps than any training sequence had.
 
         A model that is not time invariant depends on the whole scored run, and one with a window on that much of it.
+        A recurrent one may forget in time, so it is marked only if it does worse than its validation promised.
         """
         row = self.rows[0]
-        run = row.get("run_length") or (row["horizon"] if isinstance(row["horizon"], int) else math.inf)
-        span = run if row.get("time_invariant") is False else min(run, row.get("window_length") or 0)
+        span = row.get("run_length") or (row["horizon"] if isinstance(row["horizon"], int) else math.inf)
+        if row.get("time_invariant") is not False:
+            span = min(span, row.get("window_length") or (0 if self._holds_up() else math.inf))
         if not row.get("length") or span <= row["length"]:
             return None
-        return f"extrapolated: trained on {row['length']:,} steps, scored on {span:,}"
+        scored = f"{span:,}" if span < math.inf else "all lags"
+        return f"extrapolated: trained on {row['length']:,} steps, scored on {scored}"
+
+    def _holds_up(self) -> bool:
+        """Whether the error is shown to be near the validation error or, for want of one, below a constant's."""
+        row = self.rows[0]
+        if self.validation is None:
+            return self.error <= row.get("constant_error", math.inf)
+        is_same_norm = row["norm"] == "l2" or row.get("loss") == "kernel"
+        return is_same_norm and self.error <= DEGRADED * self.validation * row.get("output_scale", 1) + self.floor
 
 
 @dataclass(frozen=True)
@@ -153,6 +172,7 @@ class Curve:
     diverged: Sequence[Row]
     protocol: str | None = None
     is_built_in: bool = False
+    from_construction: bool = False
 
     @property
     def identity(self) -> tuple[Any, ...]:
@@ -168,9 +188,14 @@ class Curve:
         return self.solver == "gradient"
 
     @property
+    def start(self) -> str:
+        """Words to add to the solver's name."""
+        return " from the construction" * self.from_construction
+
+    @property
     def made(self) -> str:
         """How its models came about: "constructed", "trained", ..."""
-        return _MADE.get(self.solver, f"solved by {self.solver}")
+        return _MADE.get(self.solver, f"solved by {self.solver}") + self.start
 
 
 class Bracket(NamedTuple):
@@ -187,6 +212,10 @@ class Constant(NamedTuple):
 
     error: float
     se: float
+    is_sampled: bool
+
+    def __str__(self) -> str:
+        return f"{'~' * self.is_sampled}{self.error:.3g}"
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -202,24 +231,30 @@ def curves(results: Results) -> list[Curve]:
     solved = (row for row in results.rows if row["status"] in ("ok", "diverged"))
     shared = ("target", "norm", "horizon", "architecture", "solver", "method", "effort", "measure")
     alike = grouped(solved, lambda row: tuple(row[column] for column in shared)).values()
-    return [curve for rows in alike for curve in _curves(rows, results.records[rows[0]["trial"]])]
+    return [curve for rows in alike for curve in _curves(rows, results.records)]
 
 
-def _curves(rows: Sequence[Row], record: Record) -> Iterable[Curve]:
+def _curves(rows: Sequence[Row], records: dict[str, Record]) -> Iterable[Curve]:
     """The curves of rows that differ only in budget and seed."""
-    first, axes = rows[0], list(record["spec"]["budget"])
+    first, record = rows[0], records[rows[0]["trial"]]
+    axes = list(record["spec"]["budget"])
     axis = max(axes, key=lambda name: len({row[name] for row in rows}))
     task = Task(first["target"], _quantity(first, record), first["horizon"])
     names = {column: first[column] for column in ("architecture", "solver", "method", "effort", "measure")}
     is_built_in = record["provenance"]["origins"]["architecture"] == BUILT_IN
+    is_trained = first["solver"] == "gradient"
+    from_construction = is_trained and record["spec"]["solver"].get("parameters", {}).get("start") == "construction"
     for fixed, along in grouped(rows, lambda row: tuple((name, row[name]) for name in axes if name != axis)).items():
         diverged = [row for row in along if row["status"] == "diverged"]
         lost = Counter(row[axis] for row in diverged)
         finished = grouped((row for row in along if row["status"] == "ok"), lambda row: row[axis])
-        points = [Point(x, {a: seeds[0][a] for a in axes}, seeds, lost[x]) for x, seeds in sorted(finished.items())]
-        protocol = _protocol(along, record) if first["solver"] == "gradient" else None
-        found = {"axis": axis, "fixed": fixed, "points": points, "diverged": diverged}
-        yield Curve(task, **names, **found, protocol=protocol, is_built_in=is_built_in)
+        points = [
+            Point(x, {name: seeds[0][name] for name in axes}, seeds, lost[x], records[seeds[0]["trial"]].get("fit"))
+            for x, seeds in sorted(finished.items())
+        ]
+        protocol = _protocol(along, record) if is_trained else None
+        found = {"axis": axis, "fixed": fixed, "points": points, "diverged": diverged, "protocol": protocol}
+        yield Curve(task, **names, **found, is_built_in=is_built_in, from_construction=from_construction)
 
 
 def _quantity(row: Row, record: Record) -> str:
@@ -258,9 +293,13 @@ def protocols(among: Iterable[Curve]) -> list[str]:
 def best_constant(same_task: Iterable[Curve]) -> Constant | None:
     """The task's most precise measurement of it; None if no row holds one."""
     rows = [row for curve in same_task for point in curve.points for row in point.rows]
-    found = [Constant(row["constant_error"], row["constant_se"] or 0.0) for row in rows if "constant_error" in row]
+    found = [
+        Constant(row["constant_error"], row["constant_se"] or 0.0, bool(row["constant_se"] or row["from_below"]))
+        for row in rows
+        if "constant_error" in row
+    ]
     if not found:  # Rows of format 1 have it only in sampled l2, as the target's standard deviation.
-        found = [Constant(row["target_std"], 0.0) for row in rows if row["norm"] == "l2" and "target_std" in row]
+        found = [Constant(row["target_std"], 0.0, True) for row in rows if row["norm"] == "l2" and "target_std" in row]
     return min(found, key=lambda constant: (constant.se, -constant.error), default=None)
 
 
@@ -285,7 +324,7 @@ def brackets(family: Iterable[Curve]) -> list[Bracket]:
 
 def labels(among: Sequence[Curve]) -> list[str]:
     """The shortest names that tell the curves of one family apart."""
-    names = [curve.solver for curve in among]
+    names = [curve.solver + curve.start for curve in among]
     for part in ("method", "effort", "measure"):
         clashes = grouped(zip(names, among, strict=True), lambda pair: pair[0])
         differs = {name for name, pairs in clashes.items() if len({getattr(c, part) for _, c in pairs}) > 1}

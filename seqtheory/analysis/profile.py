@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.errors import InputError
 from seqtheory.core.study import Panel, Series
-from seqtheory.core.target import Horizon, Target
+from seqtheory.core.target import PREVIEW_TAIL, Horizon, KernelTarget, Target
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.systems.hankel import Hankel
-from seqtheory.numerics.tap_norms import spectral_norms, unit_of
+from seqtheory.numerics.tap_norms import spectral_norms, tap_norm, unit_of
 from seqtheory.numerics.tensor_train import depth_for, known_corners, mode_spectrum, padded, spectra
 from seqtheory.numerics.threads import one_blas_pool
 from seqtheory.sequences.targets.measured import Kernel
@@ -20,6 +21,7 @@ from seqtheory.sequences.targets.measured import Kernel
 HANKEL_VALUES = 32  # twice the default ladder of widths
 TEMPORAL_ROWS = 256  # the dense SVD of the causal matrix takes the cube of this
 MAX_ENTRIES = 2**18  # the spectra read the leading taps that hold at most this many numbers, to keep a report quick
+WORTH_READING = 10  # more lags than the preview's are read if they cut the rest by this factor: an echo, not a tail
 TOLERANCES = (1e-2, 1e-4, 1e-8)  # of the ranks that are drawn: rough, fine, and exact but for rounding
 FLOOR = 1e-15  # of the largest singular value; an SVD in float64 resolves no less
 CURVE_POINTS = 400  # of the memory curve: about one for each pixel
@@ -33,6 +35,7 @@ class Profile:
     `memory[s]` is |rho(s)|, and `hankel` the leading singular values of the largest square section: sigma_{m+1} is what
     m states must miss. `unfoldings[k - 1]` holds the singular values of B_k, and `hosvd[K - 1]` the 2K mode-wise ones
     of the first 2^K lags. `temporal` holds those of the matrix that takes a window of inputs to its outputs.
+    The spectra read `lags` lags, and the others hold at most the share `left_out` of the kernel's l2 norm.
     """
 
     temporal: Array
@@ -40,6 +43,15 @@ class Profile:
     hankel: Array | None = None
     unfoldings: tuple[Array, ...] = ()
     hosvd: tuple[Array, ...] = ()
+    lags: int | None = None
+    left_out: float = 0.0
+
+    @property
+    def caveat(self) -> str:
+        """A sentence, if enough is left out to show in a plot."""
+        if self.left_out <= PREVIEW_TAIL:
+            return ""
+        return f"The spectra read {self.lags:,} lags, and leave out up to {self.left_out:.1%} of the kernel's l2 norm."
 
     def train_ranks(self, tolerance: float = 1e-8) -> list[int]:
         """The rank of each unfolding, up to a relative Frobenius error; a CNN needs the largest as its width."""
@@ -63,7 +75,7 @@ class Profile:
         ranks = [Series(f"to {t:g}", list(range(1, len(self.unfoldings) + 1)), self.train_ranks(t)) for t in TOLERANCES]
         return [
             _memory(self.memory),
-            _spectrum("Hankel spectrum", self.hankel),
+            replace(_spectrum("Hankel spectrum", self.hankel), note=self.caveat),
             Panel("Tensor-train ranks", "bond", "rank", ranks, "linear", "linear"),
             _spectrum(f"HOSVD spectrum (C1 = {self.complexity():.3g} for exp(-s))", self.hosvd[-1]),
             temporal,
@@ -74,10 +86,28 @@ class Profile:
 def profile(target: Target | ArrayLike, horizon: Horizon = None) -> Profile:
     """The profile of a linear target on `horizon`, or of taps (lags,) or (lags, outputs, inputs)."""
     subject = target if isinstance(target, Target) else Kernel(np.asarray(target))
-    found = profile_of_preview(subject.preview(subject.horizon(horizon, "l2")))
+    found = profile_of_preview(long_preview(subject, subject.horizon(horizon, "l2")))
     if found is None:
         raise InputError(f"{subject.label} has no profile: that needs a kernel or a two-time kernel.")
     return found
+
+
+def long_preview(target: Target, horizon: Horizon) -> Arrays:
+    """`Target.preview`, with a late echo if the spectra can hold it, and `rest`: the l2 norm of the other lags."""
+    preview = target.preview(horizon)
+    source, step = (target.sampled, target.dt) if isinstance(target, ContinuousKernel) else (target, 1.0)
+    if not isinstance(source, KernelTarget) or "kernel" not in preview:
+        return preview
+
+    def rest(lags: int) -> float:
+        return tap_norm(source.taps(horizon)[lags:], 2) if isinstance(horizon, int) else source.tail(lags, 2)[1]
+
+    shown, most = len(preview["kernel"]), MAX_ENTRIES // preview["kernel"][0].size
+    most = min(most, horizon) if isinstance(horizon, int) else most
+    left = rest(shown)
+    if most > shown and left > max(PREVIEW_TAIL * step * tap_norm(preview["kernel"], 2), WORTH_READING * rest(most)):
+        return preview | {"kernel": source.taps(most) / step, "rest": np.array(rest(most) / step)}
+    return preview | {"rest": np.array(left / step)}
 
 
 def profile_of_preview(preview: Arrays) -> Profile | None:
@@ -93,7 +123,10 @@ def profile_of_preview(preview: Arrays) -> Profile | None:
     # With its columns reversed, the causal matrix rho(t - s) is a Hankel matrix that starts with zeros.
     causal = Hankel(padded(taps[:steps][::-1], 2 * steps - 1)[::-1], steps, steps).dense()
     whole_depths = range(1, max(2, len(taps).bit_length()))
+    rest = math.hypot(tap_norm(kernel[len(taps) :], 2), float(preview.get("rest", 0.0)))
     return Profile(
+        lags=len(taps),
+        left_out=rest and 1 / math.hypot(1, unit * tap_norm(taps, 2) / rest),
         temporal=unit * np.linalg.svdvals(causal),
         memory=spectral_norms(kernel),
         hankel=unit * Hankel(taps, side, side).svd(HANKEL_VALUES, iterations=1).values,

@@ -1,16 +1,52 @@
 """Whether one error is below another, allowing for seeds, test samples, enclosures and rounding."""
 
 import math
+from collections.abc import Sequence
 from statistics import NormalDist, median
+from typing import Literal, NamedTuple
 
 import scipy
 
 from seqtheory.analysis.curves import Constant, Point
+from seqtheory.core.norm import STANDARD_ERRORS
 
 LEVEL = 0.05  # The customary chance of a false finding; here, of naming any winner among equals.
 TIE = 1.05  # Errors within this factor tie, however certain: constructions differ by as much with the effort.
 MIN_SEEDS = 5  # The fewest that all fall below their true median less often than LEVEL: 2^-5.
 EXACT_PAIRS = 2500  # Above this many pairs of seeds the rank sum is close to normal, and its exact law is slow.
+PRECISE = 0.02  # A standard error of this share lets the luckiest of a hundred equals gain about the factor TIE.
+CHANCE = AT_CHANCE, NO_BETTER, WORSE = "at chance", "no better than a constant", "worse than a constant"
+
+
+class Yardstick(NamedTuple):
+    """What some points may be picked by, and the score of each."""
+
+    name: Literal["error", "validation error"]
+    scores: list[float]
+
+
+def yardstick(points: Sequence[Point]) -> Yardstick | None:
+    """One measure for all the points, by which no lucky test sample picks among them; None if there is none.
+
+    A recording's validation rows are the same for every model. Elsewhere a validation error is that of one training
+    length and loss, and the error itself serves where sampling cannot change which is least, or hardly how low it is.
+    """
+    errors = [_score(point, point.errors) for point in points]
+    best = points[errors.index(min(errors))]
+    by_error = None if best.is_recorded or best.from_below else Yardstick("error", errors)
+    others = (error - STANDARD_ERRORS * (p.se or 0.0) for p, error in zip(points, errors, strict=True) if p is not best)
+    if by_error and all(min(errors) + STANDARD_ERRORS * (best.se or 0.0) <= low for low in others):
+        return by_error
+    protocols = {(point.rows[0].get("length"), point.rows[0].get("loss")) for point in points}
+    if all(point.validation is not None for point in points) and (best.is_recorded or len(protocols) == 1):
+        return Yardstick("validation error", [_score(p, [row["validation_error"] for row in p.rows]) for p in points])
+    return by_error if best.at_floor or (best.se or 0.0) <= PRECISE * best.error else None
+
+
+def _score(point: Point, errors: list[float]) -> float:
+    """The median, with a diverged seed's error infinite; 0 if it is only rounding."""
+    middle = median(errors + [math.inf] * point.diverged)
+    return middle if middle > point.floor or point.from_below else 0.0
 
 
 def ranges(point: Point, level: float) -> tuple[list[float], list[float]]:
@@ -44,20 +80,22 @@ def beats(a: Point, b: Point, level: float) -> bool:
     return bool(scipy.stats.mannwhitneyu(highs, lows, alternative="less", method=method).pvalue <= level)
 
 
-def at_chance(point: Point, constant: Constant) -> bool:
-    """Whether the median seed is not shown to be better than the best constant predictor."""
-    lows, highs = ranges(point, LEVEL)
-    return median(lows if point.from_below else highs) >= _better_than(constant)
+def against_chance(point: Point, constant: Constant) -> str | None:
+    """One of CHANCE, unless the median error may be below the constant's by the factor TIE, as both were measured."""
+    least = median(row["error"] if row["error_low"] is None else row["error_low"] for row in point.rows)
+    if TIE * least < constant.error or point.at_floor:
+        return None
+    if point.error <= TIE * constant.error:
+        return NO_BETTER if point.from_below else AT_CHANCE
+    doubt = NormalDist().inv_cdf(1 - LEVEL) * (point.se or 0.0)
+    return WORSE if least - doubt > constant.error else NO_BETTER
 
 
 def clears_chance(point: Point, constant: Constant) -> bool:
     """Whether every seed is better than the best constant predictor, or enough of them for the sign test."""
-    better = [high < _better_than(constant) for high in ranges(point, LEVEL)[1]]
+    needed = (constant.error - NormalDist().inv_cdf(1 - LEVEL) * constant.se) / TIE
+    better = [high < needed for high in ranges(point, LEVEL)[1]]
     return all(better) or _sign_test(better) <= LEVEL
-
-
-def _better_than(constant: Constant) -> float:
-    return (constant.error - NormalDist().inv_cdf(1 - LEVEL) * constant.se) / TIE
 
 
 def _sign_test(successes: list[bool]) -> float:

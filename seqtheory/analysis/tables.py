@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from seqtheory.analysis.curves import Curve, curves, grouped, protocols
+from seqtheory.analysis.significance import yardstick
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.study import Series, Trials
@@ -24,19 +25,25 @@ def tuned(results: Trials) -> list[Curve]:
     """The curves that have points. Those that differ only in how they were trained are joined into one."""
 
     def model(curve: Curve) -> tuple[Any, ...]:
-        return (curve.task, curve.architecture, curve.axis, curve.fixed) if curve.is_trained else curve.identity
+        return (curve.task, curve.family, curve.axis, curve.made) if curve.is_trained else curve.identity
 
     found = (curve for curve in curves(cast(Results, results)) if curve.points)
-    return [_least_validation_error(settings) for settings in grouped(found, model).values()]
+    return [_joined(settings) for settings in grouped(found, model).values()]
 
 
-def _least_validation_error(settings: Sequence[Curve]) -> Curve:
-    """At each budget, the setting of least median validation error; the protocol names all that were tried."""
+def _joined(settings: Sequence[Curve]) -> Curve:
+    """At each budget the setting that one yardstick picks, or without one the first; the protocol names them."""
     by_budget = grouped((point for curve in settings for point in curve.points), lambda point: point.x)
-    points = [min(by_budget[x], key=lambda p: math.inf if p.score is None else p.score) for x in sorted(by_budget)]
+    points, names = [], set()
+    for _, alike in sorted(by_budget.items()):
+        measure = yardstick(alike)
+        if len(alike) > 1 and not measure:
+            return _joined(settings[:1])
+        points.append(alike[measure.scores.index(min(measure.scores)) if measure else 0])
+        names |= {measure.name} if measure and len(alike) > 1 else set()
     protocol = "; or ".join(dict.fromkeys(curve.protocol or "" for curve in settings))
-    if protocol and len(settings) > 1:
-        protocol += ", chosen at each budget by validation error"
+    if protocol and names:
+        protocol += f", chosen at each budget by {' or '.join(sorted(names))}"
     if protocol and (diverged := sum(len(curve.diverged) for curve in settings)):
         protocol += f" ({diverged} diverged, and are left out)"
     return replace(settings[0], points=points, protocol=protocol or None)

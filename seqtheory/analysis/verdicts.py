@@ -9,15 +9,16 @@ from seqtheory.analysis.claims import (
     Claim,
     Entry,
     FallsLike,
+    Interpolated,
     Ranking,
     Reaches,
     Standing,
     Unranked,
     shape_text,
 )
-from seqtheory.analysis.curves import Constant, Curve, Point, Task, best_constant, brackets, grouped
+from seqtheory.analysis.curves import Constant, Curve, Point, Task, best_constant, brackets, grouped, labels
 from seqtheory.analysis.rates import rate_of
-from seqtheory.analysis.significance import LEVEL, TIE, at_chance, beats, clears_chance
+from seqtheory.analysis.significance import CHANCE, LEVEL, TIE, against_chance, beats, clears_chance, yardstick
 from seqtheory.core.norm import STANDARD_ERRORS
 
 NESTED_AXES = ("width", "context")
@@ -93,8 +94,8 @@ def training_gaps(family: Sequence[Curve]) -> list[TrainingGap]:
 
 def caveats(point: Point, constant: Constant | None) -> str | None:
     """What must be said beside a point's error."""
-    notes = [point.extrapolation, "at chance" if constant and at_chance(point, constant) else None]
-    return "; ".join(filter(None, notes)) or None
+    finding = against_chance(point, constant) if constant else None
+    return "; ".join(filter(None, [point.extrapolation, finding and f"{finding} (constant: {constant})"])) or None
 
 
 def verdict(same_task: Sequence[Curve]) -> str:
@@ -117,26 +118,34 @@ def claims(same_task: Sequence[Curve]) -> list[Claim]:
         found = list(_comparison(entries, limit, constant))
     if constant:
         by_name = _by_architecture(entries).items()
-        if names := [name for name, own in by_name if all(at_chance(point, constant) for _, point in own)]:
-            found.append(AtChance(names, constant, limit))
+        findings = {name: [against_chance(point, constant) for _, point in own] for name, own in by_name}
+        mildest = {name: min(own, key=CHANCE.index) for name, own in findings.items() if all(own)}
+        found += [AtChance(names, str(key), constant, limit) for key, names in grouped(mildest, mildest.get).items()]
+    if entries and (spacing := entries[0].point.rows[0].get("read_every")):
+        found.append(Interpolated(spacing))
     return found
 
 
 def standings(entries: Sequence[Entry]) -> list[Standing]:
-    """What each architecture and solver puts forward, the lowest median first. No test error picks a model."""
-    found = []
-    for alike in grouped(entries, lambda entry: (entry.curve.architecture, entry.curve.solver)).values():
-        scored = all(point.score is not None for _, point in alike)
-        kept = [min(alike, key=_preference)] if scored else sorted(alike, key=_height)
-        found.append(Standing(kept, len(alike)))
-    return sorted(found, key=lambda standing: _height(standing.entries[0]))
+    """What each architecture and solver puts forward, the lowest median first."""
+    alike = grouped(entries, lambda entry: (entry.curve.architecture, entry.curve.made)).values()
+    return sorted(map(_standing, alike), key=lambda standing: _height(standing.entries[0]))
 
 
-def _preference(entry: Entry) -> tuple[float, int]:
-    """The lowest score; among those that are only rounding, the smallest model."""
-    point = entry.point
-    assert point.score is not None
-    return point.score if point.score > point.floor else 0.0, point.parameters
+def _standing(alike: Sequence[Entry]) -> Standing:
+    """The model of the lowest score, and of equals the smallest. A fit that was scored twice counts once."""
+    fits = grouped(alike, lambda entry: entry.point.fit or id(entry)).values()
+    distinct = (max(same, key=lambda entry: (len(entry.point.rows), -(entry.point.se or 0.0))) for same in fits)
+    entries = sorted(distinct, key=lambda entry: entry.point.parameters)
+    tried, names = len(entries), labels([curve for curve, _ in entries])
+    settings = names if len(set(names)) > 1 else []
+    measure = yardstick([point for _, point in entries])
+    if not measure or tried == 1:
+        order = sorted(range(tried), key=lambda k: _height(entries[k]))
+        return Standing([entries[k] for k in order], tried, None, [names[k] for k in order if settings])
+    k = measure.scores.index(min(measure.scores))
+    is_plain = measure.name == "error" and entries[k].point.is_certain  # No luck flatters the least of such errors.
+    return Standing([entries[k]], tried, None if is_plain else f"least {measure.name} of {tried}", settings[k : k + 1])
 
 
 def _height(entry: Entry) -> tuple[float, int]:
@@ -157,7 +166,7 @@ def _common_size(entries: Sequence[Entry]) -> int:
 
 def _comparison(entries: Sequence[Entry], limit: int, constant: Constant | None) -> Iterator[Claim]:
     ranked = standings(entries)
-    winner = next((standing for standing in ranked if _wins(standing, entries, constant)), None)
+    winner = next(filter(None, (_winner(standing, entries, constant) for standing in ranked)), None)
     first = winner or ranked[0]
     rivals = [standing for standing in ranked if standing.architecture != first.architecture]
     unbeaten = _unbeaten(first.entries[0], entries)
@@ -174,10 +183,13 @@ def _comparison(entries: Sequence[Entry], limit: int, constant: Constant | None)
         yield Ranking("tie" if ties else "undecided", limit, first, second)
 
 
-def _wins(standing: Standing, entries: Sequence[Entry], constant: Constant | None) -> bool:
-    """Whether a model of the standing beats the constant, and every model of every other architecture."""
-    able = (entry for entry in standing.entries if not constant or clears_chance(entry.point, constant))
-    return any(not _unbeaten(entry, entries) for entry in able)
+def _winner(standing: Standing, entries: Sequence[Entry], constant: Constant | None) -> Standing | None:
+    """The standing's smallest model that beats the constant, and every model of every other architecture."""
+    for k, entry in sorted(enumerate(standing.entries), key=lambda pair: pair[1].point.parameters):
+        if (not constant or clears_chance(entry.point, constant)) and not _unbeaten(entry, entries):
+            choice = standing.choice if len(standing.entries) == 1 else f"the smallest of {standing.tried} to win"
+            return Standing([entry], standing.tried, choice, standing.settings[k : k + 1])
+    return None
 
 
 def _unbeaten(challenger: Entry, entries: Sequence[Entry]) -> set[str]:

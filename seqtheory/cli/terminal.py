@@ -88,7 +88,7 @@ def show_results(results: Results) -> None:
             show_table([curve.axis, *COLUMNS], [_row(point, constant) for point in points])
         say(f"{len(named) - MAX_CURVES:,} more curves are in the report.\n" if len(named) > MAX_CURVES else "")
         if constant:
-            say(f"The best constant predictor has error {constant.error:.3g}.")
+            say(f"The best constant predictor has error {constant}.")
         say("\n".join([*protocols(same_task), verdict(same_task)]))
     if len(tasks) > MAX_TASKS:
         say(f"\n{len(tasks) - MAX_TASKS:,} more targets are in the report.")

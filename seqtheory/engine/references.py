@@ -27,6 +27,9 @@ def references(problem: Problem, norm: Norm, model: Model) -> Details:
     architecture, target = model.architecture, problem.target
     if isinstance(target, DataTarget):
         columns["run_length"] = max(len(segment.x) for segment in target.segments("test"))
+        columns["output_scale"] = float(target.units.y_scale.max()) if target.units else 1.0
+    if spacing := getattr(getattr(target, "base", target), "read_every", None):  # A kernel, or the one it samples.
+        columns["read_every"] = spacing
     if target.domain == "sequence" and not architecture.is_time_invariant:
         columns["time_invariant"] = False
     if isinstance(architecture, HasWindow) and (window := architecture.window(model.budget)):

@@ -17,6 +17,7 @@ from seqtheory.analysis.curves import (
     protocols,
 )
 from seqtheory.analysis.rates import rate_of
+from seqtheory.analysis.significance import yardstick
 from seqtheory.core.study import Chart, Panel, Series
 from seqtheory.engine.results import Results
 
@@ -37,7 +38,7 @@ def bracket_chart(same_task: Sequence[Curve], results: Results) -> Chart:
     points = [point for curve in same_task for point in curve.points]
     notes = []
     if any(point.lower is not None for point in points):
-        notes.append("The best possible error lies in the shaded bracket, between a proof and a model that was saved.")
+        notes.append("The best possible error lies in the hatched bracket, between a proof and a model that was saved.")
     if any(len(point.rows) > 1 for point in points):
         notes.append("With several seeds a curve is their median, and its band runs from the best to the worst.")
     if any(point.extrapolation for point in points):
@@ -68,19 +69,23 @@ def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: 
     if any(b.lower is not None for b in bracket):
         lower = _values([b.lower for b in bracket])
         sources = ", ".join(sorted({row["lower_source"] for row in rows if row["lower"]}))
-        label = f"lower bound ({sources})" if sources else "lower bound"
+        label = f"lower bound ({sources}{'; ' * bool(sources)}hatched: bracket)"
         series.append(Series(label, x, lower, "dashed", lower, _values([b.achieved for b in bracket]), "bracket"))
-    lead = min(family, key=lambda curve: (curve.is_trained, curve.points[-1].score or math.inf))
+    measure = yardstick([curve.points[-1] for curve in family])
+    scores = measure.scores if measure else [0.0] * len(family)
+    lead, _ = min(zip(family, scores, strict=True), key=lambda pair: (pair[0].is_trained, pair[1]))
+    notes, fitted = protocols(family), []
     for curve, label in labelled(family)[:MAX_CURVES]:
         group = "bracket" if curve is lead and not lead.is_trained else label
         series.append(_error_series(label, curve.points, [p.x for p in curve.points], len(curve.diverged), group))
-    series += _theory(lead, results)
-    if rate := rate_of(lead):
-        m = np.geomspace(rate.budgets[0], rate.budgets[-1], FIT_POINTS)
-        label = f"asymptote {rate.law}, c near {rate.c:.3g} ({rate.low:.3g} to {rate.high:.3g})"
-        series.append(Series(label, m.tolist(), rate(m).tolist(), "dotted"))
+        if curve is lead and (rate := rate_of(lead)):
+            m = np.geomspace(rate.budgets[0], rate.budgets[-1], FIT_POINTS)
+            name = f"fit to {lead.solver}: {rate.law}, c≈{rate.c:.3g} ({rate.low:.3g} to {rate.high:.3g})"
+            fitted = [Series(name, m.tolist(), rate(m).tolist(), "dotted", group=group)]
+            notes += [f"The fit is to {label}."] * (label != lead.solver)  # Too long for the legend.
+    series += [*fitted, *_theory(lead, results)]
     series += _constant(constant, x)
-    ylabel, note = f"{first.task.norm} error", "\n".join(protocols(family))
+    ylabel, note = f"{first.task.norm} error", "\n".join(notes)
     return Panel(first.family, first.axis, ylabel, series, floor=_floor(family), note=note)
 
 
@@ -92,7 +97,7 @@ def _error_series(
     notes = []
     low = high = None
     if counts[-1] > 1:
-        notes.append(f"{counts[0]} to " * (len(counts) > 1) + f"{counts[-1]} seeds")
+        notes.append("band: " + f"{counts[0]} to " * (len(counts) > 1) + f"{counts[-1]} seeds")
         low, high = [min(point.errors) for point in points], [max(point.errors) for point in points]
     notes += [f"{diverged} diverged"] * bool(diverged)
     notes += ["estimate from below"] * any(point.from_below for point in points)
@@ -128,11 +133,11 @@ def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None) -> 
     No bound is drawn: one holds for a shape, not for a parameter count.
     """
     series = []
-    for alike in grouped(labelled(same_task), lambda pair: (pair[0].architecture, pair[0].solver)).values():
+    for alike in grouped(labelled(same_task), lambda pair: (pair[0].architecture, pair[0].made)).values():
         points = [point for curve, _ in alike for point in curve.points]
-        if all(point.score is not None for point in points):
+        if measure := yardstick(points):
             first = alike[0][0]
-            lines = [(f"{first.architecture}, {first.made}", _front(points))]
+            lines = [(f"{first.architecture}, {first.made}", _front(points, measure.scores))]
         else:
             lines = [(f"{c.family}, {c.made if label == c.solver else label}", list(c.points)) for c, label in alike]
         series += [_error_series(name, line, [point.parameters for point in line]) for name, line in lines]
@@ -142,12 +147,12 @@ def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None) -> 
     return Panel("at equal parameter counts", "parameters", ylabel, series, floor=_floor(same_task), note=note)
 
 
-def _front(points: Sequence[Point]) -> list[Point]:
+def _front(points: Sequence[Point], scores: Sequence[float]) -> list[Point]:
     """By size, the points whose score no smaller one beats by more than rounding."""
     front, best = [], math.inf
     for size in sorted({point.parameters for point in points}):
-        score, point = min(((p.score or 0.0, p) for p in points if p.parameters == size), key=lambda pair: pair[0])
-        if score <= best * PLATEAU + point.floor:
-            front.append(point)
+        score, k = min((scores[k], k) for k, point in enumerate(points) if point.parameters == size)
+        if score <= best * PLATEAU + points[k].floor:
+            front.append(points[k])
             best = score
     return front

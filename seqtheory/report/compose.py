@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from seqtheory.analysis.curves import Curve, Task, curves, grouped, protocols
+from seqtheory.analysis.profile import long_preview
 from seqtheory.analysis.verdicts import verdict
 from seqtheory.core.study import Chart
+from seqtheory.core.target import PREVIEW_ENTRIES, PREVIEW_LAGS
 from seqtheory.engine.results import Results
+from seqtheory.numerics.arrays import Arrays
 from seqtheory.report import tables
 from seqtheory.report.charts import bracket_chart
 from seqtheory.report.page import Section, write_page
@@ -67,7 +71,7 @@ def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float],
     charts = [bracket_chart(same_task, results)]
     if with_target:
         trial = (first.points[0].rows if first.points else first.diverged)[0]["trial"]
-        charts.append(target_chart(first.task.target, results.preview(trial)))
+        charts.append(target_chart(first.task.target, _preview(results, trial, first.task)))
     split = (
         "No model of the budget avoids the unavoidable part (the lower bound). What is left on the table is the "
         "distance from the median seed to a better model found by another solver or seed, if there is one. The rest is "
@@ -81,6 +85,19 @@ def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float],
     ]
     filled = [section for section in details if section.table is not None and len(section.table)]
     return [Section(str(first.task), [verdict(same_task), *protocols(same_task)], charts), *filled]
+
+
+def _preview(results: Results, trial: str, task: Task) -> Arrays:
+    """The stored preview. If its size cut it short, the target itself is asked for the rest."""
+    preview = results.preview(trial)
+    kernel = preview.get("kernel", np.empty(0))
+    if len(kernel) == task.horizon or (len(kernel) < PREVIEW_LAGS and 2 * kernel.size <= PREVIEW_ENTRIES):
+        return preview
+    try:
+        problem = results.problem(trial)
+        return long_preview(problem.target, problem.horizon)
+    except Exception:  # A plugin may be gone, and a report needs only the store.
+        return preview | {"rest": np.array(np.inf)}
 
 
 def _unsolved(results: Results) -> Iterator[Section]:

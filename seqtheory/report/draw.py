@@ -119,7 +119,9 @@ def _panel(axes: Axes, panel: Panel) -> None:
     for series, index in zip(panel.series, indices, strict=True):
         if series.low is not None and series.high is not None:
             low, high = (np.clip(_lifted(panel, edge), *limits) for edge in (series.low, series.high))
-            axes.fill_between(series.x, low, high, color=COLOURS[index], alpha=0.18, linewidth=0)
+            is_bracket = series.group == "bracket" and series.style == "dashed"  # Unlike a spread over seeds.
+            look: Any = {"facecolor": "none", "hatch": "||||||", "alpha": 0.5} if is_bracket else {"alpha": 0.18}
+            axes.fill_between(series.x, low, high, color=COLOURS[index], linewidth=0).set(**look)
     axes.set_ylim(limits)
     _ticks(axes.xaxis, panel.xscale, list(panel.series[0].x) if panel.series else [])
     _ticks(axes.yaxis, panel.yscale, [y for series in panel.series for y in series.y if math.isfinite(y)])

@@ -36,7 +36,8 @@ def target_chart(label: str, preview: Arrays) -> Chart:
             series = _channels(np.arange(len(preview[key])), preview[key], names)
             panels.append(Panel(title, "step", "", series, "linear", "linear"))
     profile = profile_of_preview(preview)
-    return Chart(f"The target {label}", PROFILE if profile else "", panels + (profile.panels() if profile else []))
+    caption = f"{PROFILE} {profile.caveat}".strip() if profile else ""
+    return Chart(f"The target {label}", caption, panels + (profile.panels() if profile else []))
 
 
 def _channels(x: Array, values: Array, names: list[str]) -> list[Series]:

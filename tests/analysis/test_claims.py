@@ -11,8 +11,8 @@ import pytest
 
 import seqtheory as st
 from seqtheory.analysis.claims import AtChance, CannotGoBelow, FallsLike, Ranking, Reaches, Unranked
-from seqtheory.analysis.curves import curves, families
-from seqtheory.analysis.verdicts import claims, need, training_gaps, verdict
+from seqtheory.analysis.curves import best_constant, curves, families
+from seqtheory.analysis.verdicts import caveats, claims, need, training_gaps, verdict
 from seqtheory.report.charts import bracket_chart
 
 
@@ -100,25 +100,87 @@ def test_the_rival_that_prevents_a_win_is_the_one_named():
 def test_a_model_at_chance_never_wins():
     a, b = rows("a", np.linspace(0.98, 0.99, 8)), rows("b", np.linspace(2, 3, 8))
     assert winner(a, b) is None
-    assert "At chance at that size: a, b, not shown to be 5% better than the best constant predictor (1)." in said(a, b)
+    assert "At chance at that size: a. The best constant predictor has error 1." in said(a, b)
+    assert "Worse than a constant at that size: b." in said(a, b)
+
+
+@pytest.mark.parametrize(
+    ("error", "columns", "caveat"),
+    [
+        (0.32, {"se": 0.02, "constant_se": 0.42}, None),
+        (0.9, {"se": 0.1}, None),
+        (0.99, {"se": 0.01, "constant_se": 0.01}, "at chance (constant: ~1)"),
+        (1.2, {"se": 0.3}, "no better than a constant (constant: 1)"),
+        (1.0, {"from_below": True}, "no better than a constant (constant: ~1)"),
+        (3.0, {"error_kind": "enclosed", "error_low": 0.5}, None),
+        (4e15, {"se": 2e15}, "worse than a constant (constant: 1)"),
+    ],
+)
+def test_at_chance_means_about_the_constants_error(error, columns, caveat):
+    found = curves(results(rows("a", error, **columns)))
+    assert caveats(found[0].points[0], best_constant(found)) == caveat
 
 
 def test_rows_without_a_constant_error_fall_back_on_the_targets_standard_deviation():
     (row,) = rows("a", 0.5, target_std=0.5)
     del row["constant_error"]
-    assert "At chance: a," in said([row])
+    assert "At chance: a. The best constant predictor has error ~0.5." in said([row])
 
 
 def test_settings_are_picked_by_validation_or_not_at_all():
     def runs(slow, fast):
-        return rows("a", [0.1], validation=slow, method="slow"), rows("a", [0.3], validation=fast, method="fast")
+        settings = [("slow", 0.1, slow, 8), ("fast", 0.3, fast, 64)]  # On a recording, lengths share validation rows.
+        return [rows("a", [e], validation=v, method=m, length=n, horizon=8, output_scale=1) for m, e, v, n in settings]
 
     picked = runs([0.25], [0.2])
-    assert said(*picked) == "a reaches 0.3 (trained; width 1, 1 parameters; 1 seed; picked of 2 by validation error)."
+    assert (
+        said(*picked)
+        == "a reaches 0.3 (trained; solver fast; width 1, 1 parameters; 1 seed; least validation error of 2)."
+    )
     assert said(*runs(None, None)).startswith("a reaches 0.1 to 0.3 (trained; 2 models, none picked")
     for groups, drawn in ((picked, [[0.3]]), (runs(None, None), [[0.1], [0.3]])):
-        both = results(*groups, rows("b", 0.5))
+        both = results(*groups, rows("b", 0.5, horizon=8))
         assert [series.y for series in bracket_chart(curves(both), both).panels[-1].series] == [*drawn, [0.5], [1.0]]
+
+
+@pytest.mark.parametrize(
+    ("se", "other", "start"),
+    [
+        (None, {}, "0.1 (trained; solver long; width 1, 1 parameters; 1 seed; least error of 2"),
+        (0.005, {}, "0.1 (trained; solver long;"),
+        (0.05, {}, "0.3 (trained; solver short; width 1, 1 parameters; 1 seed; least validation error of 2"),
+        (0.05, {"length": 2}, "0.1 to 0.3 ("),
+        (0.05, {"loss": "sampled"}, "0.1 to 0.3 ("),
+    ],
+)
+def test_validation_errors_of_other_lengths_or_losses_are_never_compared(se, other, start):
+    common = {"se": se, "length": 64, "loss": "kernel"}
+    long = rows("a", [0.1], validation=[0.1], method="long", **common)
+    short = rows("a", [0.3], validation=[1e-9], method="short", **common | other)
+    assert said(long, short).startswith(f"a reaches {start}")
+
+
+def test_a_winner_among_unpicked_models_is_named():
+    ladder = [rows("a", error, width, se=0.001, output_scale=1) for width, error in ((1, 0.9), (2, 0.2), (3, 0.1))]
+    text = said(*ladder, rows("b", 0.5, 3, se=0.001, output_scale=1))
+    assert "it reaches 0.2 (constructed; width 2, 2 parameters; the smallest of 3 to win)" in text
+
+
+@pytest.mark.parametrize(
+    ("error", "columns", "scored"),
+    [
+        (0.12, {"run_length": 3000}, None),
+        (0.5, {"run_length": 3000}, "3,000"),
+        (0.5, {"run_length": 3000, "output_scale": 4}, None),
+        (0.5, {"run_length": 100}, None),
+        (0.5, {"run_length": 3000, "window_length": 50}, None),
+        (0.12, {"horizon": "all", "norm": "l1", "loss": "kernel"}, None),
+        (0.12, {"horizon": "all", "norm": "l1", "loss": "sampled"}, "all lags"),
+    ],
+)
+def test_a_recurrent_model_is_extrapolated_unless_its_validation_error_holds_up(error, columns, scored):
+    (curve,) = curves(results(rows("a", [error], validation=[0.1], length=100, **columns)))
+    assert curve.points[0].extrapolation == (scored and f"extrapolated: trained on 100 steps, scored on {scored}")
 
 
 def test_a_lone_trained_run_leaves_an_unknown_amount():
@@ -169,8 +231,15 @@ def test_two_copies_on_noisy_test_samples_tie():
 
 def random_rows(rng):
     """Ladders of every kind of error, for up to three architectures. A row's `truth` is what its error measures."""
+    is_recorded, constant = rng.random() < 0.3, rng.choice([1.0, 1.0, 0.05])
     for name, _ in itertools.product("abc"[: rng.integers(1, 4)], range(2)):
         level, kind = 10 ** rng.uniform(-2, 0.5), rng.choice(["exact", "sampled", "enclosed", "below", "floor"])
+        protocol = {
+            "length": rng.choice([64, 128]),
+            "loss": rng.choice(["kernel", "sampled"]),
+            "constant_error": constant,
+        }
+        protocol |= {"output_scale": 1} if is_recorded else {}
         seeds, validated, method = rng.choice([0, 0, 1, 8, 12]), rng.random() < 0.5, f"method {rng.random()}"
         for width in sorted(rng.choice(np.arange(1, 9), rng.integers(1, 6), replace=False).tolist()):
             lower = 0.0 if kind == "floor" else level / width / 2
@@ -183,7 +252,7 @@ def random_rows(rng):
             }.get(kind, {})
             validation = rng.random(seeds) if seeds and validated else None
             made = rows(name, errors, width, validation=validation, method=method, lower=min(lower, 0.004 / width))
-            yield [row | columns | {"truth": t} for row, t in zip(made, np.atleast_1d(truth), strict=True)]
+            yield [row | columns | protocol | {"truth": t} for row, t in zip(made, np.atleast_1d(truth), strict=True)]
 
 
 def middle(group, column="truth"):
@@ -191,20 +260,24 @@ def middle(group, column="truth"):
 
 
 def check_standing(standing, groups):
-    """It holds every model of its architecture and solver, or the one that a rule without test errors picks."""
-    first = standing.entries[0].curve
+    """It holds every model of its architecture and solver, a winner, or the one that a common yardstick picks."""
+    first, text = standing.entries[0].curve, str(standing)
     own = [g for g in groups if (g[0]["architecture"], g[0]["solver"]) == (first.architecture, first.solver)]
     held = [entry.point.rows for entry in standing.entries]
     assert standing.tried == len(own) and all(group in own for group in held)
-    assert f"{middle(held[0], 'error'):.3g}" in str(standing) or "floor" in str(standing)
-    if len(held) < len(own) and first.is_trained:
+    assert f"{middle(held[0], 'error'):.3g}" in text or "floor" in text
+    assert (first.method in text) == (len(held) == 1 < len({group[0]["method"] for group in own}))
+    is_recorded = "output_scale" in own[0][0]
+    if "least validation error" in text:
+        assert is_recorded or len({(group[0]["length"], group[0]["loss"]) for group in own}) == 1
         assert held == [min(own, key=lambda group: middle(group, "validation_error"))]
-    elif len(held) < len(own):
-        assert all(group[0]["error_kind"] != "sampled" for group in own)
+    elif len(held) < len(own) and "to win" not in text:
+        assert not is_recorded and not held[0][0]["from_below"]
         assert middle(held[0], "error") <= max(1e-12, min(middle(group, "error") for group in own))
 
 
 def check(claim, groups):
+    constant = groups[0][0]["constant_error"]
     limit = getattr(claim, "limit", None) or math.inf
     groups = [group for group in groups if group[0]["parameters"] <= limit]
     match claim:
@@ -215,15 +288,19 @@ def check(claim, groups):
             check_standing(second, groups)
             a, b = (min(middle(entry.point.rows) for entry in side.entries) for side in (first, second))
             rivals = [middle(group) for group in groups if group[0]["architecture"] != first.architecture]
-            assert outcome != "wins" or a < min(1.0, *rivals)
+            assert outcome != "wins" or a < min(constant, *rivals)
+            assert outcome != "wins" or len(first.entries) == 1
             assert outcome != "floor" or max(a, b) < 1e-12
             assert outcome != "tie" or max(a, b) <= 1.05 * min(a, b)
             assert (first.made != second.made) == ("compares solvers" in str(claim))
         case CannotGoBelow(architecture, budget, lower):
             same = [g for g in groups if (g[0]["architecture"], g[0]["width"]) == (architecture, budget["width"])]
             assert lower in {group[0]["lower"] for group in same}
-        case AtChance(architectures):
-            assert all(middle(group, "error") > 0.9 for group in groups if group[0]["architecture"] in architectures)
+        case AtChance(architectures, finding):
+            for name in architectures:
+                errors = [middle(group, "error") / constant for group in groups if group[0]["architecture"] == name]
+                assert min(errors) > (1.05 if finding == "worse than a constant" else 1 / 1.05)
+                assert finding != "at chance" or min(errors) <= 1.05
         case FallsLike(curve):
             assert curve.points[-1].error < curve.points[0].error
         case Unranked():

@@ -5,8 +5,11 @@ import pytest
 from scipy import linalg
 
 import seqtheory as st
-from seqtheory.analysis.profile import profile, profile_of_preview
+from seqtheory.analysis.curves import curves
+from seqtheory.analysis.profile import long_preview, profile, profile_of_preview
 from seqtheory.core.errors import InputError
+from seqtheory.report.compose import _preview
+from seqtheory.report.portrait import target_chart
 
 
 def test_the_spectra_against_dense_matrices():
@@ -35,6 +38,23 @@ def test_train_ranks():
 def test_any_kernel_gives_finite_panels(taps):
     panels = profile(taps).panels()
     assert len(panels) == 5 and all(np.isfinite(series.y).all() for panel in panels for series in panel.series)
+
+
+@pytest.mark.parametrize("horizon", ["all", 70_001])
+def test_a_late_echo_is_read(horizon):
+    preview = long_preview(st.targets.Echoes([0, 70_000], [0.1, 1]), horizon)
+    assert preview["kernel"][70_000] == 1 and preview["rest"] == 0
+
+
+def test_what_is_too_late_to_read_is_stated(monkeypatch):
+    monkeypatch.setattr("seqtheory.analysis.profile.MAX_ENTRIES", 64)
+    for horizon in ("all", 70_001):
+        found = profile(st.targets.Echoes([0, 100, 70_000], [0.6, 0.48, 0.64]), horizon)
+        assert (found.lags, found.left_out) == (64, pytest.approx(0.8))
+    results = st.sweep(st.targets.Delay(70_000), "linear_cnn", width=1, depth=1, effort="fast")
+    preview = _preview(results, results.rows[0]["trial"], curves(results)[0].task)
+    assert "read 64 lags, and leave out up to 100.0%" in target_chart("", preview).caption
+    assert profile(np.ones(64)).caveat == ""
 
 
 def test_a_two_time_kernel_has_only_a_temporal_spectrum():

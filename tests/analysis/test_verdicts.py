@@ -63,6 +63,36 @@ def test_widths_on_a_recording_are_not_picked_by_their_test_error():
     assert st.smallest_budget(results, errors[1])[0].suffices is None
 
 
+def test_a_fit_scored_at_two_efforts_is_one_model(tmp_path):
+    for effort in ("fast", "standard"):
+        solver = st.solvers.Gradient(steps=2)
+        st.sweep("power_law", "linear_rnn", solver=solver, width=1, horizon=8, effort=effort, out=tmp_path)
+    assert len(found := curves(st.load(tmp_path))) == 2
+    assert "(trained; width 1, 3 parameters; 1 seed)" in verdict(found)
+
+
+def test_a_start_from_the_construction_is_named(tmp_path):
+    for architecture, start in (("linear_rnn", "construction"), ("ssm", "random")):
+        solver = st.solvers.Gradient(steps=2, start=start)
+        st.sweep("power_law", architecture, solver=solver, width=1, horizon=8, effort="fast", out=tmp_path)
+    found = curves(results := st.load(tmp_path))
+    assert "One is trained from the construction and the other trained, so" in verdict(found)
+    named = [sum("from the construction" in s.label for s in p.series) for p in bracket_chart(found, results).panels]
+    assert named == [1, 0, 1]
+
+
+def test_a_sampled_ladder_gives_its_best_model_and_marks_the_constant(capsys):
+    show_results(st.sweep("cusp", "polynomial", norm="l2", width=[1, 4]))
+    text = capsys.readouterr().out
+    assert "at chance (constant: ~0.23" in text and "(constructed; width 4, 4 parameters; least error of 2)" in text
+
+
+def test_the_legend_names_the_fitted_curve_and_the_bracket():
+    results = st.sweep("power_law", "linear_rnn", width=[1, 2, 3, 4, 6, 8], horizon=256, effort="fast")
+    bound, curve, fit, *_ = bracket_chart(curves(results), results).panels[0].series
+    assert "hatched: bracket" in bound.label and fit.label.startswith("fit to construct: ") and fit.group == curve.group
+
+
 def test_the_protocol_and_an_extrapolation_are_stated_everywhere(tmp_path, capsys):
     solver = {"name": "gradient", "steps": 2, "length": 8, "learning_rate": 0.02}
     options = {"solver": solver, "horizon": 32, "norm": {"name": "sampled_l2", "precision": 0.2}, "seeds": [0, 1]}

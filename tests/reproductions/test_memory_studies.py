@@ -40,6 +40,9 @@ def test_settings_are_chosen_by_validation_error_and_never_pooled():
     for row in results.rows:  # Validation prefers the lower rate at width 1 only, and the test error says the opposite.
         is_preferred = (row["width"] == 1) == (row["learning_rate"] == 0.01)
         row["validation_error"], row["error"] = (1.0, 2.0) if is_preferred else (2.0, 1.0)
+    assert [point.error for point in tuned(results)[0].points] == [1.0, 1.0]  # An exact error is no test sample.
+    for row in results.rows:
+        row["output_scale"] = 1.0  # As on a recording.
     (curve,) = tuned(results)
     assert [[row["learning_rate"] for row in point.rows] for point in curve.points] == [[0.01] * 2, [0.1] * 2]
     assert all(words in curve.protocol for words in ("rate 0.01", "rate 0.1,", "by validation error"))

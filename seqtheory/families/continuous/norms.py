@@ -15,6 +15,7 @@ from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import Horizon
 from seqtheory.families.continuous.architectures import why_not_continuous
+from seqtheory.families.continuous.targets import KernelFunction
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.quadrature import evaluate, resolve
@@ -92,6 +93,9 @@ def _features(target: ContinuousKernel, horizon: Horizon) -> Array:
 def _resolving_edges(target: ContinuousKernel, steps: int) -> Array:
     """The edges of the kernel's adaptive interpolant, and of the steps inside which the kernel departs from it."""
     edges = _graded(target.dt, steps * target.dt)
+    if isinstance(target, KernelFunction) and target.edges is not None:  # It knows where it had to split a step.
+        is_split = (np.diff(target.edges) < 0.75 * target.dt) & (target.edges[1:] < edges[-1])
+        edges = np.union1d(edges, np.r_[target.edges[:-1][is_split], target.edges[1:][is_split]])
     pieces = resolve(target.at, edges[:-1], np.diff(edges), rtol=NEGLIGIBLE)
     level = 100 * NEGLIGIBLE * np.abs(pieces.integrals()).sum() / target.dt  # Well above the interpolant's own error.
     order, missed = np.argsort(pieces.starts), []

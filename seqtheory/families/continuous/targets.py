@@ -15,10 +15,12 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.expansion import Expansion
 from seqtheory.numerics import quadrature
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.systems.modes import Modes
 from seqtheory.sequences.targets.kernels import MAX_RATE, PowerLaw
 
 MAX_TABULATED_STEPS = 2**18  # Their series take 25 MB for each channel, in memory and in the store.
+CHECKED_TIMES = 2**18  # At which a function is held to its interpolant: hundredths of a second, if it takes arrays.
 FINEST_SHARE = 1 / 20  # A pulse narrower than this share of a step could fall between the points that are read.
 
 
@@ -109,8 +111,9 @@ class DelayedGamma(ContinuousKernel):
 class KernelFunction(ContinuousKernel):
     """A Python function of an array of times as a continuous-time kernel, on [0, duration].
 
-    The function is replaced at once by a piecewise Chebyshev interpolant, good to about 1e-12 in L1: `function` then
-    holds its series and `edges` its pieces. So results are keyed by its values, and can be verified without it.
+    The function is replaced at once by a piecewise Chebyshev interpolant, good to about 1e-12 in L1 unless a spike
+    hides between times `read_every` apart. `function` then holds its series and `edges` its pieces. So results are
+    those of the interpolant, are keyed by it, and can be verified without the function.
     """
 
     function: Any
@@ -130,6 +133,12 @@ class KernelFunction(ContinuousKernel):
     def example(cls) -> dict[str, Any]:
         return {"target": cls(lambda t: np.exp(-t) / (1 + t), duration=4.0, dt=0.1)}
 
+    @property
+    def read_every(self) -> float:
+        """No two times at which the function was read are further apart."""
+        assert self.edges is not None
+        return float(self.edges[-1]) / CHECKED_TIMES
+
     def _tabulate(self) -> None:
         steps = math.ceil(self.duration / self.dt)
         if steps > MAX_TABULATED_STEPS:
@@ -140,8 +149,18 @@ class KernelFunction(ContinuousKernel):
             raise InputError(f"target {self.name}: the function is too rough or noisy to integrate to 1e-10.")
         starts, order = np.unique(pieces.starts, return_index=True)
         inside = starts < self.duration
-        object.__setattr__(self, "edges", np.append(starts[inside], self.duration))
-        object.__setattr__(self, "function", pieces.series[order[inside]])
+        edges = np.append(starts[inside], self.duration)
+        object.__setattr__(self, "edges", edges)
+        series, allowed = pieces.series[order[inside]], 1e-10 * np.abs(pieces.integrals()).sum() / self.read_every
+        for block in slices(CHECKED_TIMES, 2**13):  # 64 kB for each channel and term.
+            t = self.read_every * (np.arange(block.start, block.stop) + 0.5)
+            misfits = np.abs(self._call(t) - quadrature.evaluate(edges, series, t)).max(axis=(1, 2))
+            if misfits.max() > allowed:
+                raise InputError(
+                    f"target {self.name}: steps of dt={self.dt:g} miss a spike near t = {t[misfits.argmax()]:g}. "
+                    "Give a smaller dt."
+                )
+        object.__setattr__(self, "function", series)
 
     def _call(self, t: Array) -> Array:
         try:

@@ -6,6 +6,8 @@ import pytest
 from scipy import integrate, linalg
 
 import seqtheory as st
+from seqtheory.analysis.curves import curves
+from seqtheory.analysis.verdicts import verdict
 from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.problem import Problem
 from seqtheory.engine.verify import verify
@@ -240,3 +242,14 @@ def test_no_error_is_given_if_the_tail_proves_that_a_spike_was_missed(horizon):
 def test_a_pulse_that_could_fall_inside_a_step_is_refused():
     with pytest.raises(st.InputError, match=r"dt at most 0\.02"):
         st.targets.GaussianBump(0.37, 1e-3, dt=1.0)
+
+
+def test_a_spike_in_a_function_is_measured_or_refused():
+    def spiked(centre):
+        return lambda t: np.exp(-t) + np.exp(-(((t - centre) / 3e-5) ** 2)) / 3e-5 / math.sqrt(math.pi)
+
+    with pytest.raises(st.InputError, match=r"miss a spike near t = 1\.005"):
+        T.KernelFunction(spiked(1.0052), duration=5)
+    results = st.sweep(T.KernelFunction(spiked(1.01), duration=2), RNN, width=1, effort="fast")
+    assert results.rows[0]["error"] == pytest.approx(1, abs=0.05)
+    assert "an interpolant of the function, read every 7.6e-06" in verdict(curves(results))
