@@ -87,8 +87,7 @@ def against_chance(point: Point, constant: Constant) -> str | None:
         return None
     if point.error <= TIE * constant.error:
         return NO_BETTER if point.from_below else AT_CHANCE
-    doubt = NormalDist().inv_cdf(1 - LEVEL) * (point.se or 0.0)
-    return WORSE if least - doubt > constant.error else NO_BETTER
+    return WORSE if median(ranges(point, LEVEL)[0]) > constant.error else NO_BETTER
 
 
 def clears_chance(point: Point, constant: Constant) -> bool:

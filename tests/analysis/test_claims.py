@@ -121,6 +121,11 @@ def test_at_chance_means_about_the_constants_error(error, columns, caveat):
     assert caveats(found[0].points[0], best_constant(found)) == caveat
 
 
+def test_each_seed_is_doubted_by_its_own_standard_error():
+    seeds = [row | {"error_se": row["error"] / 2} for row in rows("a", [2e3, 4e15, 2e17], se=1)]
+    assert "Worse than a constant: a." in said(seeds)
+
+
 def test_rows_without_a_constant_error_fall_back_on_the_targets_standard_deviation():
     (row,) = rows("a", 0.5, target_std=0.5)
     del row["constant_error"]

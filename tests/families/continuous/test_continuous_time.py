@@ -251,5 +251,8 @@ def test_a_spike_in_a_function_is_measured_or_refused():
     with pytest.raises(st.InputError, match=r"miss a spike near t = 1\.005"):
         T.KernelFunction(spiked(1.0052), duration=5)
     results = st.sweep(T.KernelFunction(spiked(1.01), duration=2), RNN, width=1, effort="fast")
-    assert results.rows[0]["error"] == pytest.approx(1, abs=0.05)
+    (row,) = results.rows
+    W, U, C = (results.fitted(row["trial"]).weights[name].item() for name in "WUC")
+    t = np.linspace(0, 2, 10**6)
+    assert row["error"] == pytest.approx(np.trapezoid(np.abs(spiked(1.01)(t) - C * U * np.exp(W * t)), t), rel=1e-5)
     assert "an interpolant of the function, read every 7.6e-06" in verdict(curves(results))
