@@ -78,6 +78,8 @@ def plain(value: Any) -> Any:
     """A parameter as YAML can hold it."""
     if isinstance(value, Component):
         return {"name": value.name, **{key: plain(item) for key, item in value.parameters().items()}}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = dataclasses.astuple(value)
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
     if isinstance(value, str):

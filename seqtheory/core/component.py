@@ -78,6 +78,9 @@ class Component:
             if not isinstance(value, base):
                 raise InputError(f"{self.kind} {self.name}: {key} must be a {base.__name__}.")
             return value
+        hint = _hints(cls)[key]
+        if dataclasses.is_dataclass(hint) and isinstance(value, list | tuple):  # As `encode` gives it.
+            value = dict(zip((field.name for field in dataclasses.fields(hint)), value, strict=False))
         try:
             return _adapter(cls, key).validate_python(value)
         except pydantic.ValidationError as error:
@@ -180,8 +183,15 @@ def nested_fields(cls: type) -> dict[str, type[Component]]:
 
 
 @cache
+def _hints(cls: type) -> dict[str, Any]:
+    return typing.get_type_hints(cls, include_extras=True)
+
+
+@cache
 def _adapter(cls: type, key: str) -> pydantic.TypeAdapter[Any]:
-    hint = typing.get_type_hints(cls, include_extras=True)[key]
+    hint = _hints(cls)[key]
+    if dataclasses.is_dataclass(hint):  # It takes no config.
+        return pydantic.TypeAdapter(hint)
     return pydantic.TypeAdapter(hint, config=pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False))
 
 
@@ -199,6 +209,8 @@ def encode(value: Any, leaf: Callable[[Any], Any]) -> Any:
     """Parameters as JSON, with data replaced by its hash. `leaf` gives the form of a component, and may of others."""
     if isinstance(value, dict):
         return {key: encode(item, leaf) for key, item in value.items()}
+    if dataclasses.is_dataclass(value) and not isinstance(value, Component | type):
+        value = dataclasses.astuple(value)
     if isinstance(value, tuple | list):
         return [encode(item, leaf) for item in value]
     value = leaf(value)

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ PREVIEW_TAIL = 1e-3  # A tail with this share of the norm is too small to see in
 class Signature:
     """What an architecture must know of a target to be built. `output_steps` is set where it differs from the input.
 
-    Read it by name: it may gain fields, each a keyword with a default.
+    It unpacks into these three. It may gain fields, each a keyword with a default.
     """
 
     inputs: int
@@ -44,6 +44,9 @@ class Signature:
     def channels(self) -> tuple[int, int]:
         """The numbers of inputs and of outputs."""
         return self.inputs, self.outputs
+
+    def __getitem__(self, index: Any) -> Any:
+        return (self.inputs, self.outputs, self.output_steps)[index]
 
 
 class Units(NamedTuple):

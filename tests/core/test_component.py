@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -57,3 +58,20 @@ def test_declared_moments_are_those_of_the_draws(law):
 def test_coloured_noise_is_stationary_from_its_first_step():
     x = st.laws.Coloured(0.9).draw(np.random.default_rng(0), (40000, 6, 1))[..., 0]
     np.testing.assert_allclose(np.cov(x.T)[0], 0.9 ** np.arange(6), atol=0.03)
+
+
+def test_a_signature_unpacks_and_can_be_a_parameter(plugins, cli):
+    @dataclass(frozen=True)
+    class Squares(st.Filter):
+        signature: st.Signature = st.Signature(2, 2)
+        law = st.laws.Gaussian()
+
+        def respond(self, x):
+            return x**2
+
+    inputs, outputs, steps = Squares().signature
+    assert (inputs, outputs, steps) == (2, 2, None)
+    plugins(SimpleNamespace(seqtheory_targets=st.hookimpl(lambda: [Squares])))
+    quick = "budget.width=2", "horizon=8", "effort=fast", "logger=none", "report=false"
+    assert cli("target=squares", "architecture=esn", *quick, "out=a").status == 0
+    assert st.verify("a") == []
