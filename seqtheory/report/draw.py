@@ -112,6 +112,8 @@ def _panel(axes: Axes, panel: Panel) -> None:
     if panel.yscale == "log" and not axes.dataLim.y1 > 0:
         axes.set_ylim(0.1, 1)
     limits = axes.get_ylim()
+    if panel.yscale == "log" and limits[1] < 1.001 * limits[0]:  # Too little for the ticks to tell apart: draw it flat.
+        limits = (limits[0] / 2, limits[1] * 2)
     if panel.floor and limits[0] < 10 * panel.floor:  # Within a decade of the floor: add 6% of the height for its band.
         limits = (min(limits[0], panel.floor) / (limits[1] / panel.floor) ** 0.06, limits[1])
         axes.axhspan(limits[0], panel.floor, color="0.92", linewidth=0, zorder=0)
