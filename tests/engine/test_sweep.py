@@ -172,15 +172,16 @@ def test_a_newer_format_is_refused(tmp_path):
             use(tmp_path)
 
 
-def test_a_store_of_format_1_opens_whole(tmp_path):
-    folder = shutil.copytree(FIXTURES / "format_1", tmp_path / "store")
+@pytest.mark.parametrize("fixture", ["format_1", "format_2"])
+def test_a_store_of_any_format_opens_whole(tmp_path, fixture):
+    folder = shutil.copytree(FIXTURES / fixture, tmp_path / "store")
     results, saved = st.load(folder), pd.read_csv(folder / "results.csv")
     for column in ("trial", "target", "architecture", "status", "error", "lower", "upper"):
         pd.testing.assert_series_equal(results.table[column], saved[column])
     for row in results.table.query("status == 'ok'").itertuples():
         kernel = results.model(row.trial)(torch.eye(32, 1, dtype=torch.float64)[None]).detach().numpy()[0, :, 0]
         target = results.problem(row.trial).target.taps(32)[:, 0, 0]
-        assert np.linalg.norm(kernel - target) == pytest.approx(row.error)
+        assert np.linalg.norm(kernel - target, {"l1": 1, "l2": 2}[row.norm]) == pytest.approx(row.error)
     assert st.write_report(results).exists()
 
 
