@@ -17,7 +17,6 @@ from seqtheory.engine import verify as verification
 from seqtheory.engine.plan import Request, plan
 from seqtheory.engine.registry import Choice
 from seqtheory.engine.results import Results
-from seqtheory.engine.reuse import Work
 from seqtheory.engine.run import run, runtime_for, save_study
 from seqtheory.engine.store import Store
 from seqtheory.engine.views import Views, refresh_csv
@@ -136,11 +135,9 @@ def _run(
     if store.root:
         Views(store.root).require_free("results.csv")
     ladders = [ladder for request in requests for ladder in plan(request, runtime, store)]
-    work = reuse.assess(ladders, store, force) if store.root else {}
     results = run(ladders, store, runtime, force)
-    results.reused = sum(step <= Work.BOUNDS for step in work.values())
     if store.root:
-        reuse.announce(work)
+        reuse.announce(results.work)
         refresh_csv(store, results)
     if failures := results.failures:
         message = f"{len(failures)} trials failed:\n" + "\n".join(f"  {r['trial']}: {r['reason']}" for r in failures)

@@ -2,6 +2,7 @@
 
 import atexit
 import itertools
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -70,7 +71,7 @@ def on_store(work: Callable[[Path, int], object]) -> Callable[[int], Work]:
 
 
 def fresh_report(out: Path, _: int) -> None:
-    (out / "figures" / ".report.json").unlink(missing_ok=True)
+    shutil.rmtree(out / "figures", ignore_errors=True)
     command("report", out)
 
 

@@ -177,8 +177,9 @@ class Contest:
         self.requests.append(Request(targets, architecture, dict(budget), effort=self.effort, seeds=seed))
         runtime = runtime_for(self.store, None)
         ladders = plan(self.requests[-1], runtime, self.store)
-        self.work = reuse.assess(ladders, self.store, self.force) | self.work
-        return ladders, run(ladders, self.store, runtime, self.force)
+        results = run(ladders, self.store, runtime, self.force)
+        self.work = results.work | self.work
+        return ladders, results
 
     def _blocks(self, by_fold: Sequence[Array]) -> Array:
         """A candidate's blocks, from its errors in each fold's own standardised units."""

@@ -10,7 +10,7 @@ import time
 import traceback
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, astuple
 from functools import cache
 
 import numpy as np
@@ -22,7 +22,7 @@ from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution
 from seqtheory.engine import registry
-from seqtheory.engine.fingerprint import same
+from seqtheory.engine.fingerprint import Data, same
 from seqtheory.engine.identity import fingerprint_of
 from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.references import references
@@ -86,9 +86,6 @@ def _solutions(
     start = time.perf_counter()
     try:
         for solution in ladder.solver.solve(ladder.problem, jobs, runtime):
-            solution = replace(
-                solution, weights=_storable(solution.weights), details=json.loads(to_json(solution.details))
-            )
             yield left.pop(solution.job.key), solution, solution.seconds or time.perf_counter() - start
             start = time.perf_counter()
         if left:
@@ -112,18 +109,18 @@ def _failure(error: Exception) -> Record:
 
 
 def _saved(ladder: Ladder, job: Job, solution: Solution, seconds: float, store: Store) -> Record:
-    """Store a fit, and score it. Of its solver's data it notes those that solving left alone: not caches or logs."""
+    """Store a fit, and score it."""
     try:
-        model = ladder.problem.model(job.budget, solution.weights)
+        model = ladder.problem.model(job.budget, _storable(solution.weights))
         units = {UNITS + name: values for name, values in model.units._asdict().items()} if model.units else {}
-        weights = _storable(solution.weights | units)
+        weights = model.weights | units
         curves = _storable({CURVE + name: curve for name, curve in solution.curves.items()})
         fit: Record = {
             "id": uuid.uuid4().hex,
             "diverged": str(solution.diverged) if solution.diverged else model.diverged,
-            "details": solution.details,
+            "details": json.loads(to_json(solution.details)),
             "seconds": float(seconds),
-            "solver_data": same(ladder.solver_data, fingerprint_of(*ladder.solvers).data),
+            "solver_data": ladder.problem.shared(ladder, lambda: _unchanged_data(ladder)),
         }
     except Exception as error:
         return _failure(error)
@@ -131,6 +128,11 @@ def _saved(ladder: Ladder, job: Job, solution: Solution, seconds: float, store: 
     fit["files"] |= store.add_arrays("evidence", curves)
     store.write_json(f"fits/{job.key}.json", fit)
     return _scored(ladder, job.budget, fit, store)
+
+
+def _unchanged_data(ladder: Ladder) -> Data:
+    """The solver's data that its first solution left alone. The others are caches or logs."""
+    return same(ladder.solver_data, fingerprint_of(*ladder.solvers).data)
 
 
 def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record:

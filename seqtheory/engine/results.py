@@ -13,6 +13,7 @@ from seqtheory.core.problem import Problem
 from seqtheory.core.target import Signature, Units
 from seqtheory.engine import registry
 from seqtheory.engine.identity import Identities
+from seqtheory.engine.reuse import Work
 from seqtheory.engine.store import Record, Store
 from seqtheory.numerics.arrays import Arrays
 
@@ -40,8 +41,8 @@ class Results:
     ) -> None:
         self.store = store
         self.records: dict[str, Record] = {record["trial"]: record for record in store.records(trials)}
-        self.reused = 0
-        """How many of the trials the call that returned them found finished."""
+        self.work: dict[str, Work] = {}
+        """What the call that returned these results had to do for each trial."""
         self._live = {digest([component.kind, spec]): component for spec, component in live}
 
     def __repr__(self) -> str:
@@ -72,6 +73,11 @@ class Results:
                 for values in [[row.get(key) for row in rows]]
             }
         )
+
+    @property
+    def reused(self) -> int:
+        """How many of the trials that call found finished."""
+        return sum(step <= Work.BOUNDS for step in self.work.values())
 
     @property
     def failures(self) -> list[Record]:

@@ -29,10 +29,10 @@ def work_left(ladder: Ladder, job: Job, store: Store) -> Work:
     record = store.read(job.key)
     if ladder.declined:
         return Work.NONE if record and record.get("reason") == ladder.declined else Work.FIT
-    if record and not (store.is_intact(record) and _has_outcome(record)):
+    if record and not (_has_outcome(record) and store.is_intact(record)):
         record = None
     if not (record and record["fit"] == OWN_FIT):
-        fit = current_fit(ladder, job, store)
+        fit = current_fit(ladder, job, store, checked=record)
         if fit is None:
             return Work.FIT
         if record is None or record["fit"] != fit["id"]:
@@ -44,10 +44,17 @@ def work_left(ladder: Ladder, job: Job, store: Store) -> Work:
     return Work.NONE if record["status"] == "diverged" or (record["status"] == "ok" and has_bounds) else Work.BOUNDS
 
 
-def current_fit(ladder: Ladder, job: Job, store: Store) -> Record | None:
-    """The trial's stored fit, unless it is damaged, or its solver has since read other data."""
-    fit = store.read_fit(ladder.fits[job.key])
-    return fit if fit and same(fit["solver_data"], ladder.solver_data) == fit["solver_data"] else None
+def current_fit(ladder: Ladder, job: Job, store: Store, checked: Record | None = None) -> Record | None:
+    """The trial's stored fit, unless its solver has since read other data, or it is damaged.
+
+    An intact record that was scored on the fit, `checked`, spares reading the weights again.
+    """
+    fit = store.read_json(f"fits/{ladder.fits[job.key]}.json")
+    if not (
+        isinstance(fit, dict) and "id" in fit and same(fit["solver_data"], ladder.solver_data) == fit["solver_data"]
+    ):
+        return None
+    return fit if (checked and checked["fit"] == fit["id"]) or store.is_intact(fit) else None
 
 
 def standing(ladder: Ladder, stored: Record) -> Record:

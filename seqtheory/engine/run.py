@@ -10,7 +10,7 @@ from seqtheory.engine.execute import execute
 from seqtheory.engine.identity import is_built_in
 from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.results import Results, preview_name
-from seqtheory.engine.reuse import discard
+from seqtheory.engine.reuse import assess, discard
 from seqtheory.engine.store import Store, checksum, to_json
 
 
@@ -21,9 +21,12 @@ def runtime_for(store: Store, trainer: Mapping[str, Any] | None) -> Runtime:
 
 def run(ladders: Sequence[Ladder], store: Store, runtime: Runtime, force: bool = False) -> Results:
     """Execute the ladders, and return their trials. With `force`, nothing that is stored of them is reused."""
+    work = assess(ladders, store, force)
     prepare(ladders, store, force)
-    execute(ladders, store, runtime)
-    return collect(ladders, store)
+    execute([ladder for ladder in ladders if any(work[job.key] for job in ladder.jobs)], store, runtime)
+    results = collect(ladders, store)
+    results.work = work
+    return results
 
 
 def prepare(ladders: Sequence[Ladder], store: Store, force: bool) -> None:

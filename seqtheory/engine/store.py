@@ -208,11 +208,6 @@ class Store:
         record = migrated(record)
         return record if all(self._has_size(*reference) for reference in record["files"].values()) else None
 
-    def read_fit(self, fit: str) -> Record | None:
-        """A fit's record; None if it is absent, or if it or its weights are damaged."""
-        record = self.read_json(f"fits/{fit}.json")
-        return record if isinstance(record, dict) and "files" in record and self.is_intact(record) else None
-
     def is_intact(self, record: Record) -> bool:
         """Whether each of the record's files has the content that was written. This reads them."""
         for name, size in record["files"].values():
