@@ -12,6 +12,7 @@ Contract = tuple[str, Callable[[], object]]
 
 FLOAT32, FLOAT64 = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
 LEAST_TOLERANCE = 1e-7  # half of float64's digits: a constructed model's modes may cancel the other half
+REACH = 1024  # steps over which causality and a window are probed: four training runs, and dense attention is quick
 WAITS = (32, 1024)  # quiet steps: far enough apart for a fading start to show, few enough for dense attention
 
 
@@ -21,9 +22,9 @@ def require(condition: object, message: str) -> None:
         raise AssertionError(message)
 
 
-def tolerance(epsilon: float) -> float:
+def tolerance(epsilon: float, least: float = LEAST_TOLERANCE) -> float:
     """What rounding may explain, relative to the largest value: a third of the digits, so 5e-5 in float32."""
-    return max(LEAST_TOLERANCE, 2 * epsilon ** (2 / 3))
+    return max(least, 2 * epsilon ** (2 / 3))
 
 
 def distance(a: Array, b: Array) -> float:
@@ -51,7 +52,8 @@ def from_rest(f: Map, x: Array, epsilon: float) -> None:
     """No state passes between calls, or between the sequences of a batch."""
     y = f(x)
     require_close(f(x), y, "a second call gives another output", epsilon)
-    require_close(f(x[:1]), y[:1], "a sequence's output depends on the rest of its batch", epsilon)
+    alone = np.concatenate([f(sequence[None]) for sequence in x])
+    require_close(alone, y, "a sequence's output depends on the rest of its batch", epsilon)
 
 
 def causality(f: Map, x: Array, epsilon: float) -> None:

@@ -1,6 +1,7 @@
 """The contracts of an architecture, and of any one of its models."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,12 +11,16 @@ import safetensors.numpy
 
 from seqtheory.contracts import maps
 from seqtheory.contracts.maps import Contract, require, require_close
+from seqtheory.contracts.probes import longest
+from seqtheory.contracts.state import ranks
 from seqtheory.core.architecture import Architecture, Budget, HasKernel, HasStateSpace, HasWindow, State
 from seqtheory.core.model import Model
 from seqtheory.core.target import Signature
 from seqtheory.numerics.arrays import Array, Arrays
 
 NUDGE = 0.1  # weights that start at zero get this spread: enough for their branch to show, too little to destabilise
+STATE_STEPS = 256  # of each sequence in a rank test, which takes up to 136 of them
+WINDOW_ULPS = 4096  # 1e-12 in float64: room for an FFT or a running sum, and little for a memory that only fades
 
 
 def of_architecture(architecture: Architecture, budget: Budget, signature: Signature, x: Array) -> Iterator[Contract]:
@@ -24,11 +29,18 @@ def of_architecture(architecture: Architecture, budget: Budget, signature: Signa
     yield "seeding", partial(_seeding, model)
     yield "save and load", partial(_round_trip, model, x)
     yield "declared budget against the tensors", partial(_exact_budget, model)
-    if (state := architecture.carried_state(budget, signature)) is not None:
-        yield "declared state", partial(_declared_state, state, architecture, budget)
     nudged = _nudged(model, x)
     yield "response", lambda: require(_responds(nudged, x), "the output is the same for every input: nothing shows")
     yield from of_model(nudged, x)
+    is_filter = x.ndim == 3 and not signature.output_steps
+    if is_filter and architecture.is_causal:
+        yield "causality", lambda: maps.causality(partial(_forward, nudged), _long(nudged, x), model.epsilon)
+    if is_filter and architecture.is_time_invariant and not longest(architecture):  # A start needs long to fade.
+        yield "time invariance", partial(_time_invariance, nudged, x)
+    if (state := architecture.carried_state(budget, signature)) is not None:
+        yield "declared state", partial(_declared_state, state, architecture, budget)
+        if is_filter and isinstance(state, State):
+            yield "declared state", partial(_ranks, state, nudged, x)
 
 
 def of_model(model: Model, x: Array) -> Iterator[Contract]:
@@ -43,8 +55,6 @@ def of_model(model: Model, x: Array) -> Iterator[Contract]:
         return
     if architecture.is_causal:
         yield "causality", partial(maps.causality, forward, x, epsilon)
-    if architecture.is_time_invariant:
-        yield "time invariance", partial(maps.time_invariance, forward, x, epsilon)
     if isinstance(architecture, HasWindow) and (window := architecture.window(budget)) is not None:
         yield "window", partial(_window, model, window, x)
     if isinstance(architecture, HasKernel):
@@ -61,12 +71,28 @@ def _weights(module: Any) -> Arrays:
 def _call(module: Any, x: Array) -> Array:
     import torch
 
-    with torch.no_grad():
-        return module(torch.tensor(x)).numpy()
+    try:
+        with torch.no_grad():
+            return module(torch.tensor(x)).numpy()
+    except Exception as error:
+        fault = f"an input of shape {x.shape} raises {type(error).__name__}: {str(error).rstrip('.')}"
+        cure = f". If {x.shape[1]} steps are too many, give the most as the horizon of example()" if x.ndim == 3 else ""
+        raise AssertionError(fault + cure) from error
 
 
 def _forward(model: Model, x: Array) -> Array:
     return _call(model.module(), x)
+
+
+def _long(model: Model, x: Array, steps: int = maps.REACH) -> Array:
+    """Two sequences drawn from the steps of `x`: `steps` long, halved until the model takes them and stays finite."""
+    while steps > x.shape[1] and not longest(model.architecture):
+        long = np.random.default_rng(0).choice(np.concatenate(x), (2, steps))
+        with suppress(AssertionError):
+            if np.isfinite(_forward(model, long)).all():
+                return long
+        steps //= 2
+    return x[:2]
 
 
 def _responds(model: Model, x: Array) -> bool:
@@ -140,13 +166,25 @@ def _declared_state(state: State, architecture: Architecture, budget: Budget) ->
         require(state.size is not None and state.span <= window, f"{state}, but the window is {window}")
 
 
+def _ranks(state: State, model: Model, x: Array) -> None:
+    ranks(state, model.module(), partial(_forward, model), _long(model, x, STATE_STEPS), model.epsilon)
+
+
+def _time_invariance(model: Model, x: Array) -> None:
+    try:
+        maps.time_invariance(partial(_forward, model), x, model.epsilon)
+    except AssertionError as error:
+        raise AssertionError(f"{error}. A model that knows positions declares is_time_invariant = False.") from error
+
+
 def _window(model: Model, window: int, x: Array) -> None:
-    long = np.resize(x, (2, window + x.shape[1], x.shape[2]))
-    long[1, :-window] = long[0, :-window][::-1]
-    long[1, -window:] = long[0, -window:]
-    y = _forward(model, long)
-    y[1, :-1] = y[0, :-1]
-    require_close(y[0], y[1], f"the output depends on lags beyond the window of {window}", model.epsilon)
+    """The last output is the same after another past. A short run follows, as growth may drown a long one."""
+    tolerance = min(maps.tolerance(model.epsilon), WINDOW_ULPS * model.epsilon)
+    for run in (_long(model, x, max(maps.REACH, 2 * window)), x[:2]):
+        y = _forward(model, run)
+        changed = _forward(model, np.concatenate([run[::-1, :-window], run[:, -window:]], axis=1))
+        gap = maps.distance(y, np.concatenate([y[:, :-1], changed[:, -1:]], axis=1))
+        require(gap <= tolerance, f"lags beyond the window of {window} move the output, by {gap:.2g} of its largest")
 
 
 def _state_space(model: Model, architecture: HasStateSpace, x: Array) -> None:

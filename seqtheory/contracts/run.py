@@ -8,7 +8,7 @@ import numpy as np
 
 from seqtheory.contracts import models, sweeps, targets
 from seqtheory.contracts.maps import Contract, require
-from seqtheory.contracts.probes import OFFER, Unbuilt, instance, partners, small_budget
+from seqtheory.contracts.probes import OFFER, Unbuilt, instance, longest, partners, small_budget
 from seqtheory.core.architecture import Architecture
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError, unknown
@@ -86,11 +86,11 @@ def _of_architecture(architecture: Architecture, domain: str) -> Iterator[Contra
             return True
         return False
 
-    shape = targets.BATCH, targets.LENGTHS[0]
+    shape = targets.BATCH, longest(architecture) or targets.LENGTHS[0]
     cases = [(Signature(i, o), rng.uniform(-1, 1, (*shape, i))) for i, o in CHANNELS if domain == "sequence"]
     if not (cases := [case for case in cases if takes(case[0])]):
         taken = [t for t in partners("target", example) if t.domain == domain and takes(t.signature)]
-        cases = [(target.signature, targets.draw(target)[0]) for target in taken[:1]]
+        cases = [(target.signature, targets.draw(target, steps=longest(architecture))[0]) for target in taken[:1]]
     require(cases, f"it takes no {domain} target at {budget}. {OFFER}")
     for signature, x in cases:
         yield from models.of_architecture(architecture, budget, signature, x)

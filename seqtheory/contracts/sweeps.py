@@ -10,7 +10,7 @@ from functools import cache
 
 from seqtheory.contracts import models
 from seqtheory.contracts.maps import Contract, require, require_close
-from seqtheory.contracts.probes import HORIZON, OFFER, norm_families, probes
+from seqtheory.contracts.probes import HORIZON, OFFER, longest, norm_families, probes
 from seqtheory.contracts.targets import draw
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
@@ -18,6 +18,7 @@ from seqtheory.core.problem import Effort, Problem
 from seqtheory.core.solver import Runtime, Solver
 from seqtheory.engine import choose
 from seqtheory.engine.plan import Ladder
+from seqtheory.engine.results import Results
 from seqtheory.engine.run import collect, run
 from seqtheory.engine.store import Store
 from seqtheory.engine.verify import verify
@@ -37,22 +38,29 @@ def contracts(component: Component) -> Iterator[Contract]:
             yield "what the solver reads", lambda: [_reads(ladder) for ladder in ladders()]
 
 
+def _solved(ladders: list[Ladder], store: Store) -> Results:
+    """The results, none of which is a failure."""
+    results = run(ladders, store, Runtime())
+    for record in results.failures:
+        names, setting = record["labels"], f"in {record['norm']} at horizon {record['spec']['horizon']}"
+        require(False, f"{names['architecture']} on {names['target']} {setting}: {record['reason']}")
+    return results
+
+
 def _bracketed(ladders: list[Ladder], component: Component) -> None:
     """No trial fails or beats a lower bound, every stored number can be recomputed, and the models keep their laws."""
     with tempfile.TemporaryDirectory() as folder:
-        results = run(ladders, Store(folder), Runtime())
-        for record in results.failures:
-            names = record["labels"]
-            require(False, f"{names['architecture']} on {names['target']} in {record['norm']}: {record['reason']}")
+        results = _solved(ladders, Store(folder))
         errors = [row["error"] for row in results.rows if row["status"] == "ok"]
-        require(errors, UNMEASURED)
+        require(errors, f"a trial is {results.rows[0]['status']} ({results.rows[0]['reason']}), and {UNMEASURED}")
         require(any(errors) or component.kind != "norm", f"every error is 0. {OFFER}")
         for defect in verify(collect(ladders, Store(folder))):
             require(False, f"after saving and loading, {defect.message}")
         for ladder in ladders if component.kind in ("architecture", "solver") else ():
             if results.record(trial := ladder.jobs[-1].key)["status"] == "ok":
                 model = replace(results.fitted(trial), units=None)
-                for _, contract in models.of_model(model, draw(ladder.problem.target)[0]):
+                x, _ = draw(ladder.problem.target, steps=longest(model.architecture))
+                for _, contract in models.of_model(model, x):
                     contract()
 
 
@@ -62,7 +70,7 @@ def _independent(ladders: list[Ladder]) -> None:
     for ladder in ladders:
         last = ladder.jobs[-1]
         together, alone = (
-            run([replace(ladder, jobs=jobs, bounds=[])], Store(), Runtime()).record(last.key).get("measurement", {})
+            _solved([replace(ladder, jobs=jobs, bounds=[])], Store()).record(last.key).get("measurement", {})
             for jobs in (ladder.jobs, [last])
         )
         fault = f"{dict(last.budget)} has the error {alone.get('error')} alone, {together.get('error')} in a ladder"

@@ -18,9 +18,9 @@ TAIL_LAGS = 2**15  # summed one by one to test a tail bound, in milliseconds
 TAIL_STARTS = (0, 1, 2, 7, 64, 1000, TAIL_LAGS // 2)  # the edge cases, then a few scales
 
 
-def draw(target: Target, seed: int = 0) -> tuple[Array, Array]:
+def draw(target: Target, seed: int = 0, steps: int | None = None) -> tuple[Array, Array]:
     """A small batch."""
-    for length in LENGTHS:
+    for length in [steps] if steps else LENGTHS:
         x, y = target.sample(np.random.default_rng(seed), BATCH, length)
         if np.ptp(y):
             break
@@ -37,6 +37,8 @@ def contracts(target: Target) -> Iterator[Contract]:
         yield "response", partial(require, np.ptp(y), f"the output is constant over {len(x[0])} steps: nothing shows")
         yield "from rest", partial(maps.from_rest, target.respond, x, epsilon)
         yield "causality", partial(maps.causality, target.respond, x, epsilon)
+        long = target.law.draw(np.random.default_rng(0), (2, maps.REACH, x.shape[2]))
+        yield "causality", partial(maps.causality, target.respond, long, epsilon)
         yield "time invariance", partial(maps.time_invariance, target.respond, x, epsilon)
     if isinstance(target, KernelTarget):
         yield "kernel against impulse response", partial(_kernel, target, x[:, : target.known_lags], epsilon)

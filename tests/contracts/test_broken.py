@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -13,6 +14,7 @@ import seqtheory as st
 from seqtheory.contracts import maps, models, targets
 from seqtheory.contracts.run import subjects, violations
 from seqtheory.core.architecture import State
+from seqtheory.core.model import Model
 from seqtheory.engine import registry
 
 
@@ -74,6 +76,9 @@ class Fir(torch.nn.Module):
             "stateful": y * self.calls,
             "squashed": torch.tanh(y),
             "mute": 0 * y,
+            "time first": y.cumsum(0),
+            "peeks far": y + torch.nn.functional.pad(y, (0, 0, 0, 500))[:, 500:],
+            "echoes": y + torch.nn.functional.pad(y, (0, 0, 500, 0))[:, :time],
         }
         return flawed.get(self.flaw, y)
 
@@ -195,6 +200,11 @@ class PeekingWithExample(Decaying, Peeking):
     @classmethod
     def example(cls):
         return {"target": cls(0.5)}
+
+
+class PeeksFar(Geometric):
+    def respond(self, x):
+        return super().respond(x) + np.pad(x, ((0, 0), (0, 500), (0, 0)))[:, 500:]
 
 
 class PeeksLate(Peeking):
@@ -339,6 +349,113 @@ def test_a_declared_state_agrees_with_the_state_space():
     assert broken_by_model(Understating()) == {"declared state"}
 
 
+@pytest.mark.parametrize(
+    ("flaw", "contract"),
+    [("time first", "from rest"), ("peeks far", "causality"), ("echoes", "window")],
+)
+def test_later_rows_and_far_lags_are_probed(flaw, contract):
+    assert contract in broken_by_model(Flawed(flaw))
+
+
+def test_a_target_is_causal_far_ahead():
+    assert "causality" in broken_by(targets.contracts(PeeksFar()))
+
+
+class Recurrent(torch.nn.Module):
+    """An LSTM of 2 `width` states. With `positions`, it takes no more steps than that."""
+
+    def __init__(self, width, inputs, outputs, positions):
+        super().__init__()
+        assert width % 2 == 0 or not positions, "two heads"
+        self.cell, self.out = torch.nn.LSTM(inputs, width, batch_first=True), torch.nn.Linear(width, outputs)
+        self.positions = torch.nn.Embedding(positions, 1) if positions else torch.zeros_like
+
+    def forward(self, x):
+        return self.out(self.cell(x + self.positions(torch.arange(x.shape[1])).reshape(-1, 1))[0])
+
+
+@dataclass(frozen=True)
+class Outsider(st.Architecture):
+    positions: int = 0
+    axes: ClassVar = {"width": st.Axis((2, 4), 64)}
+
+    def build(self, budget, signature):
+        return Recurrent(budget["width"], *signature.channels, self.positions)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "state", "refutation"),
+    [
+        (Outsider, State(size=6, continuous=True, readout=3, feedthrough=False), None),
+        (Outsider, State(size=5), "Jacobian"),
+        (Outsider, State(size=6, affine=True), "table"),
+        (Outsider, State(size=6, readout=1), "covariance"),
+        (Flawed, State(size=4, affine=True), None),
+        (Flawed, State(size=3), "Jacobian"),
+        (Flawed, State(size=4, feedthrough=False), "Jacobian"),
+        (Flawed, State(size=4, span=2, buffered=3, affine=True), "table"),
+    ],
+)
+def test_a_false_state_is_refuted_by_a_rank(architecture, state, refutation):
+    architecture, budget, signature = architecture(), {"width": 3}, st.Signature(2, 2)
+    model = Model(architecture, budget, signature, models._weights(architecture.initial(budget, signature, 0)))
+    with pytest.raises(AssertionError, match=refutation) if refutation else nullcontext():
+        models._ranks(state, model, np.random.default_rng(0).uniform(-1, 1, (3, 48, 2)))
+
+
+def test_a_memory_that_fades_is_no_window():
+    class Fading(Outsider):
+        def window(self, budget):
+            return 32
+
+    assert broken_by_model(Fading()) == {"window"}
+
+
+def test_a_model_is_kept_to_its_ladder_and_to_the_horizon_of_its_example():
+    class Short(Outsider):
+        @classmethod
+        def example(cls):
+            return {"horizon": 16}
+
+    st.check(Short(positions=16))
+    faults = dict(violations(Outsider(positions=50))[1])
+    assert "is_time_invariant = False" in faults.pop("time invariance")
+    assert "at horizon 64: IndexError" in faults.pop("bounds against constructions")
+    assert not faults
+    with pytest.raises(AssertionError, match=r"If 48 steps are too many, give the most as the horizon of example\(\)"):
+        st.check(Outsider(positions=16))
+
+
+@pytest.mark.parametrize(("architecture", "value"), [("linear_rnn", 1e-6), ("tcn", 10.0)])
+def test_a_false_lower_bound_is_probed_where_it_shows(architecture, value):
+    class Constant(HankelAsL2):
+        def declines(self, problem):
+            return None if problem.architecture.name == architecture else "no"
+
+        def evaluate(self, problem, budget):
+            return st.Claim(value)
+
+    with pytest.raises(AssertionError, match="below the lower bound"):
+        st.check(Constant)
+
+
+def test_a_solver_that_fails_or_refuses_shows_why():
+    class Failing(Sociable):
+        def solve(self, problem, jobs, runtime):
+            raise ValueError("the cause")
+
+    class Refusing(Sociable):
+        @classmethod
+        def example(cls):
+            return {"target": "airy"}
+
+        def check(self, problem, budget, runtime):
+            raise st.InputError("the cause")
+
+    for solver in (Failing(), Refusing()):
+        assert ["the cause" in message for _, message in violations(solver)[1]] == [True, True]
+
+
 class Spectral(torch.nn.Module):
     """A convolution by FFT in float32, whose rounding reaches every step. Unless `casts`, it cannot run in float64."""
 
@@ -383,7 +500,12 @@ class SinglePrecisionFilter(st.Filter):
 
 @pytest.mark.parametrize("casts", [False, True])
 def test_float32_is_no_fault_and_hides_none(casts):
-    st.check(SinglePrecision(casts))
+    class Declaring(SinglePrecision):
+        def carried_state(self, budget, signature):
+            taps, size = budget["width"], (budget["width"] - 1) * signature.inputs
+            return State(size=size, span=taps, buffered=size, affine=True, readout=signature.inputs)
+
+    st.check(Declaring(casts))
     assert broken_by(targets.contracts(SinglePrecisionFilter(casts))) == set()
     assert "causality" in broken_by_model(SinglePrecision(casts, leak=1e-3))
     assert "causality" in broken_by(targets.contracts(SinglePrecisionFilter(casts, leak=1e-3)))

@@ -1,0 +1,54 @@
+"""A declared state implies ranks, which are what the lower bounds use. A higher rank refutes the declaration."""
+
+from typing import Any
+
+import numpy as np
+
+from seqtheory.contracts.maps import Map, require, tolerance
+from seqtheory.core.architecture import State
+from seqtheory.numerics.arrays import Array
+
+LARGEST_RANK = 64  # each costs a sequence of the batch, and singular values this far down are mostly rounding
+SPARE = 4  # sequences beyond the declared rank, so that a random sample shows the next singular value in full
+
+
+def ranks(state: State, module: Any, f: Map, x: Array, epsilon: float) -> None:
+    """Cut time in the middle of two sequences `x`: the past reaches the future only through the state."""
+    cut, rng = x.shape[1] // 2, np.random.default_rng(0)
+
+    def require_rank(matrix: Array, whole: Array, most: int, what: str) -> None:
+        # `matrix` is a part of `whole`, and may be all rounding. Weights drawn at random do not cancel.
+        rounding = tolerance(epsilon, least=0) * np.linalg.norm(whole)
+        rank = np.linalg.matrix_rank(matrix.reshape(len(matrix), -1), rounding)
+        require(rank <= most, f"{state} allows rank {most}, but {what} has rank {rank} or more")
+
+    if state.readout is not None:
+        y = np.concatenate(f(x))
+        require_rank(y - y.mean(0), y, state.readout, "the covariance of the outputs")
+    if state.size is None:
+        return
+    if state.size <= LARGEST_RANK:
+        first = cut if state.feedthrough else cut - 1
+        gradients = _gradients(module, np.repeat(x[:1], state.size + SPARE, axis=0), first)
+        require_rank(gradients[:, :cut], gradients, state.size, "the Jacobian of future outputs in past inputs")
+    if (state.affine or not state.size) and (size := state.size - state.buffered) <= LARGEST_RANK:
+        free = max(cut - (state.span - 1), 0)  # The inputs in the buffer are the same for every past.
+        pasts = rng.choice(np.concatenate(x), (size + SPARE, free))
+        grid = np.array([np.concatenate([past, future]) for past in pasts for future in x[:, free:]])
+        y = f(grid)
+        table = y[:, cut:].reshape(len(pasts), -1)
+        require_rank(table - table.mean(0), y, size, "the centred table of outputs, by past and future,")
+
+
+def _gradients(module: Any, x: Array, first: int) -> Array:
+    """For each sequence, the gradient of a random sum of the outputs from step `first`. Zero where there is none."""
+    import torch
+
+    inputs = torch.tensor(x, requires_grad=True)
+    try:
+        future = module(inputs)[:, first:]
+        weights = torch.tensor(np.random.default_rng(0).normal(size=future.shape))
+        (gradients,) = torch.autograd.grad(future, inputs, weights)
+    except RuntimeError:  # The model is not differentiable.
+        return np.zeros_like(x)
+    return gradients.numpy() if gradients.isfinite().all() else np.zeros_like(x)
