@@ -32,9 +32,9 @@ def ranks(state: State, module: Any, f: Map, x: Array, epsilon: float) -> None:
         gradients = _gradients(module, np.repeat(x[:1], state.size + SPARE, axis=0), first)
         require_rank(gradients[:, :cut], gradients, state.size, "the Jacobian of future outputs in past inputs")
     if (state.affine or not state.size) and (size := state.size - state.buffered) <= LARGEST_RANK:
-        free = max(cut - (state.span - 1), 0)  # The inputs in the buffer are the same for every past.
+        free = max(cut - (state.span - 1), 0)  # The inputs in the buffer are the same throughout the table.
         pasts = rng.choice(np.concatenate(x), (size + SPARE, free))
-        grid = np.array([np.concatenate([past, future]) for past in pasts for future in x[:, free:]])
+        grid = np.array([np.concatenate([past, x[0, free:cut], future]) for past in pasts for future in x[:, cut:]])
         y = f(grid)
         table = y[:, cut:].reshape(len(pasts), -1)
         require_rank(table - table.mean(0), y, size, "the centred table of outputs, by past and future,")
