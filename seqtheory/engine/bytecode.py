@@ -5,6 +5,7 @@ import importlib.util
 import sys
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from types import CodeType
 
 from seqtheory.core.component import digest
@@ -21,8 +22,12 @@ def is_library(module: str) -> bool:
         spec = importlib.util.find_spec(package)
     except ValueError:  # A script or a notebook.
         return False
-    is_installed = package != "__main__" and spec is not None and "-packages/" in (spec.origin or "")
-    return is_installed or package in ("seqtheory", *sys.stdlib_module_names)
+    if package in ("seqtheory", *sys.stdlib_module_names):
+        return True
+    if package == "__main__" or spec is None or spec.origin is None:
+        return False
+    root = Path(spec.origin).parents[bool(spec.submodule_search_locations)]
+    return root.name.endswith("-packages") or any(root.glob("*.dist-info"))
 
 
 def instructions(code: CodeType) -> str:

@@ -140,7 +140,7 @@ class _Walk:
             self._function(where, value, held)
         elif isinstance(value, type) and self._is_users(value.__module__):
             self.visit(f"{where}(bases)", value.__bases__, held)
-            for name, member in vars(value).items():
+            for name, member in list(vars(value).items()):
                 if not name.startswith(("__", "_abc_")) or _has_source(member):
                     self.visit(f"{where}.{name}", member, held)
         elif isinstance(value, type | ModuleType | np.ufunc) or inspect.isroutine(value):

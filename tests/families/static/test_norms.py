@@ -181,7 +181,7 @@ def test_an_error_on_a_rough_target_is_the_dense_one(target, architecture, solve
     results = st.sweep(target, architecture, solver=solver, width=width, norm=["sup", "l2"])
     for row in results.rows:
         dense, se = dense_error(target, results.fitted(row["trial"]), row["norm"]), row.get("error_se") or 0
-        assert row["error"] == pytest.approx(dense, rel=0.01, abs=5 * se + row["floor"]) and se < 0.01 * dense
+        assert row["error"] == pytest.approx(dense, rel=0.01, abs=5 * se + row["floor"]) and se <= 0.01 * dense
         assert row["norm"] == "l2" or row["error"] + row["floor"] >= dense * (1 - 1e-3 * row["from_below"])
 
 
