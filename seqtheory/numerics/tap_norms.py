@@ -43,7 +43,10 @@ def spectral_norms(matrices: Array) -> Array:
     unit = unit_of(matrices)
     wide = (matrices if rows <= columns else matrices.swapaxes(-1, -2)) / unit
     if min(rows, columns) > 2:
-        return unit * np.sqrt(np.linalg.eigvalsh(wide @ wide.conj().swapaxes(-1, -2))[..., -1])
+        gram = wide @ wide.conj().swapaxes(-1, -2)
+        is_finite = np.isfinite(gram).all(axis=(-2, -1))  # LAPACK raises on a model that has overflowed.
+        gram[~is_finite] = 0
+        return np.where(is_finite, unit * np.sqrt(np.linalg.eigvalsh(gram)[..., -1]), np.inf)
     squares = np.einsum("...ij,...ij->...i", wide, wide.conj()).real
     if min(rows, columns) == 1:
         return unit * np.sqrt(squares[..., 0])
