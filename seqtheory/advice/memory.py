@@ -111,7 +111,7 @@ class _Comparison:
             return np.hstack([modes.real, modes.imag[:, oscillates]])
 
         start = np.append(np.log(-np.log(np.clip(np.abs(poles), 1e-3, 0.999))), angles[oscillates])
-        sizes = len(poles), oscillates.sum()
+        sizes = len(poles), int(oscillates.sum())
         return self._fit(basis, start, np.repeat([-9.0, 0.0], sizes), np.repeat([3.0, np.pi], sizes))
 
     def _power_law(self) -> float:

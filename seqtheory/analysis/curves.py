@@ -5,7 +5,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.norm import ACCURACY_PARAMETERS, STANDARD_ERRORS, STANDARD_FAMILIES
@@ -14,8 +14,6 @@ from seqtheory.engine.results import Results
 from seqtheory.engine.store import Record
 
 Row = dict[str, Any]
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 _MADE = {"construct": "constructed", "gradient": "trained", "ridge": "fitted by ridge"}
 _PROTOCOL = {"optimizer": "optimiser", "learning_rate": "rate", "steps": "steps", "length": "length"}
@@ -218,7 +216,7 @@ class Constant(NamedTuple):
         return f"{'~' * self.is_sampled}{self.error:.3g}"
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def grouped[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     """The items by key, in order of first appearance."""
     groups: dict[K, list[T]] = defaultdict(list)
     for item in items:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 from seqtheory.core.architecture import Architecture, Budget
 from seqtheory.core.component import Component
@@ -14,8 +14,6 @@ from seqtheory.numerics.arrays import Arrays
 Effort = Literal["fast", "standard", "tight"]
 Details = dict[str, float | int | str | bool | None]
 """Extra columns of the results table."""
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,7 @@ class Problem:
     effort: Effort = "standard"
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def shared[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, once for this problem: how a solver, a norm and the bounds share one factorisation."""
         if key not in self._shared:
             self._shared[key] = compute()

@@ -55,7 +55,7 @@ def imports(code: CodeType) -> Iterator[tuple[str, tuple[str, ...], int]]:
     for steps in map(_steps, _nested(code)):
         for level, wanted, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":
-                yield step.argval, wanted.argval, level.argval
+                yield step.argval, wanted.argval if isinstance(wanted.argval, tuple) else (), level.argval
 
 
 @cache

@@ -172,6 +172,9 @@ class _Walk:
 
     def _members(self, where: str, value: Any, names: list[str], through: list[Any]) -> Iterator[tuple[str, Any]]:
         """The value itself; of a user's module, the attributes that the function names."""
+        if type(value).__name__ == "lazy_import":
+            with suppress(Exception):  # The function will fail the same way, and its trial say why.
+                value = value.resolve()
         if not (isinstance(value, ModuleType) and self._is_users(value.__name__)):
             yield where, value
         elif value not in through:
@@ -225,5 +228,6 @@ def _wrapped(value: Any) -> tuple[Any, ...]:
 
 
 def _has_source(member: Any) -> bool:
-    """Whether a special method was written by hand, and not by `dataclass`."""
-    return isinstance(member, FunctionType) and "__create_fn__" not in inspect.unwrap(member).__code__.co_qualname
+    """Whether a special method was written by hand, and not made by `dataclass` or from annotations."""
+    name = inspect.unwrap(member).__code__.co_qualname if isinstance(member, FunctionType) else "__create_fn__"
+    return "__create_fn__" not in name and not name.endswith("__annotate__")

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.blocks import slices
-
-Point = TypeVar("Point")
 
 WORST_GRAM = 1e-6  # The normal equations square the condition number of R: past 1e6, under four digits are left.
 RELATIVE_RIDGES = 10.0 ** np.arange(2, -29, -1)  # From above the features' squared norm to just above its rounding.
@@ -97,7 +95,7 @@ class Regression:
         self.R, self.Z = R, Z
 
 
-class Trial(NamedTuple, Generic[Point]):
+class Trial[Point](NamedTuple):
     """Where a damped step leads, the cost that it removed, and what the linear model `promised`, if that is known."""
 
     point: Point | None = None
@@ -119,7 +117,7 @@ class Damping(NamedTuple):
     ceiling: float = math.inf
 
 
-def levenberg_marquardt_step(
+def levenberg_marquardt_step[Point](
     attempt: Callable[[float], Trial[Point] | None], damping: float, rule: Damping
 ) -> tuple[Point | None, float]:
     """The first point that lowers the cost as the damping grows, or None; and the damping for the next step.

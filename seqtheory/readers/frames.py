@@ -1,7 +1,7 @@
 """DataFrames and Series as a recording's arrays, under the checks that a file gets."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +9,7 @@ from seqtheory.core.errors import InputError
 from seqtheory.readers.signals import read_signals
 from seqtheory.readers.table import Column, Table
 
-Frame: TypeAlias = pd.DataFrame | pd.Series
+type Frame = pd.DataFrame | pd.Series
 
 
 def arrays_of_frames(
