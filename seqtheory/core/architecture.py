@@ -62,9 +62,9 @@ class Architecture(Component, ABC):
     axes: ClassVar[Mapping[str, Axis]]
     domains: ClassVar[tuple[str, ...]] = ("sequence",)
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        refuse_shadowing(cls, axes="dict|Mapping", domains="tuple|list|Sequence")
+    def __post_init__(self) -> None:
+        refuse_shadowing(type(self), axes="dict|Mapping", domains="tuple|list|Sequence")
+        super().__post_init__()
 
     @abstractmethod
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":

@@ -1,5 +1,6 @@
 """Capabilities: what a target or an architecture may offer to solvers, norms and bounds."""
 
+import dataclasses
 import inspect
 import re
 from abc import ABC
@@ -29,12 +30,13 @@ def refuse_shadowing(cls: type, **types: str) -> None:
     `types` names such attributes that may be fields, each with a pattern for the annotations that fit it.
     """
     types["name"] = "str|Literal"
-    for name, annotation in inspect.get_annotations(cls).items():
-        inherited = [getattr(base, name, None) for base in cls.__bases__]
+    for field in dataclasses.fields(cls):
+        name, annotation = field.name, str(field.type)
+        inherited = [getattr(base, name, None) for base in cls.__mro__[1:]]
         is_method = any(inspect.isfunction(each) or inspect.ismethod(each) for each in inherited)
-        fits = name in types and re.search(rf"\b({types[name]}|Any|object)\b", str(annotation), re.IGNORECASE)
+        fits = name in types and re.search(rf"\b({types[name]}|Any|object)\b", annotation, re.IGNORECASE)
         is_needed = is_method or name in ("kind", "spec", "stored_spec", *types)
-        if is_needed and not (fits or "Callable" in str(annotation) or "ClassVar" in str(annotation)):
+        if is_needed and not (fits or "Callable" in annotation):
             raise InputError(f"{cls.__name__} has a field {name!r}, a name that its base class needs. Rename it.")
 
 

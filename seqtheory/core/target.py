@@ -66,9 +66,9 @@ class Target(Component, ABC):
     domain: ClassVar[str]
     default_norm: ClassVar[str] = "l2"
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        refuse_shadowing(cls, units="Units", signature="Signature", domain="str|Literal")
+    def __post_init__(self) -> None:
+        refuse_shadowing(type(self), units="Units", signature="Signature", domain="str|Literal")
+        super().__post_init__()
 
     @property
     @abstractmethod

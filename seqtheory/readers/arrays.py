@@ -59,7 +59,8 @@ def _numpy_variables(path: Path) -> Mapping[str, Any]:
 def _mat_variables(path: Path) -> Mapping[str, Any]:
     if scipy.io.matlab.matfile_version(str(path))[0] == 2:
         raise InputError(f"{path.name} is a version 7.3 MAT-file. Save it again with save(..., '-v7').")
-    return {name: value for name, value in scipy.io.loadmat(str(path)).items() if not name.startswith("__")}
+    variables = scipy.io.loadmat(str(path), spmatrix=False)
+    return {name: value for name, value in variables.items() if not name.startswith("__")}
 
 
 def _numeric(name: str, value: Any) -> Iterator[tuple[str, Array]]:

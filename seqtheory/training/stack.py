@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,9 +100,10 @@ class Stack(nn.Module):
             return self.call({f"model.{name}": tensor for name, tensor in tensors.items()}, function, *own)
 
         rows = self.rows(self.offset).to(self.dtype)
-        if self.hints.vectorises:
-            return torch.vmap(call)(self.named(rows), *arguments)
-        return call(self.named(rows.squeeze(0)), *(argument[0] for argument in arguments))[None]
+        with nullcontext() if rows.is_cpu else rows.device:  # Where a plain `torch.zeros(...)` in the module goes.
+            if self.hints.vectorises:
+                return torch.vmap(call)(self.named(rows), *arguments)
+            return call(self.named(rows.squeeze(0)), *(argument[0] for argument in arguments))[None]
 
     def respond(self, x: Tensor) -> Tensor:
         """Each member's output for its own batch of inputs."""

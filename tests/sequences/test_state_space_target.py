@@ -94,7 +94,7 @@ def test_bad_systems_are_refused(saved, matrices, options, message):
 
 @pytest.mark.parametrize(("name", "count"), [("building.mat", 16), ("heat-cont.mat", 10)])
 def test_published_hankel_singular_values(public_data, name, count):
-    published = io.loadmat(public_data / name)["hsv"].ravel()[:count]
+    published = io.loadmat(public_data / name, spmatrix=False)["hsv"].ravel()[:count]
     computed = StateSpace(public_data / name, dt=0.01).hankel_singular_values()
     assert computed[:count] == pytest.approx(published, rel=1e-6, abs=0)
 

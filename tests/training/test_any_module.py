@@ -233,7 +233,7 @@ def test_a_field_declares_no_capability(name, value):
 )
 def test_a_field_that_hides_what_the_engine_reads_is_refused_by_name(base, name):
     with pytest.raises(st.InputError, match=f"field '{name}'"):
-        make_dataclass("Named", [(name, int, 3)], bases=(base,), frozen=True)
+        make_dataclass("Named", [(name, int, 3)], bases=(base,), frozen=True)()
 
 
 @pytest.mark.parametrize(

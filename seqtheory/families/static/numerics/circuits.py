@@ -66,7 +66,9 @@ def square(pieces: int, depth: int, centre: float = 0.0) -> Circuit:
     """
     knots = np.linspace(0.0, 1.0, pieces + 1)
     (units, fold), (_, arch) = sawtooth(pieces), interpolant(knots, knots * (1 - knots))
-    hidden = Layer(scipy.sparse.block_diag([units.matrix, np.ones((1, 1))], "csr"), np.append(units.bias, 0.0))
+    hidden = Layer(
+        scipy.sparse.block_diag([units.matrix, scipy.sparse.eye_array(1)], "csr"), np.append(units.bias, 0.0)
+    )
     steps = [
         [hidden, *affine(np.block([[fold.matrix, 0.0], [-arch.matrix * math.pow(pieces, -2 * level), 1.0]]))]
         for level in range(depth)
