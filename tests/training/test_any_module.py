@@ -225,10 +225,10 @@ def test_a_field_declares_no_capability(name, value):
 @pytest.mark.parametrize(
     ("base", "name"),
     [
-        *((Written, name) for name in ("count", "ladder", "check", "initial", "kind")),
+        *((st.architectures.TCN, name) for name in ("count", "ladder", "check", "initial", "kind")),
         (st.architectures.TCN, "window"),
-        *((Written, name) for name in ("axes", "domains", "name", "spec")),
-        *((st.KernelTarget, name) for name in ("taps", "units", "signature", "domain")),
+        *((st.architectures.TCN, name) for name in ("axes", "domains", "name", "spec")),
+        *((Exponential, name) for name in ("taps", "units", "signature", "domain")),
     ],
 )
 def test_a_field_that_hides_what_the_engine_reads_is_refused_by_name(base, name):
