@@ -56,6 +56,10 @@ class Solver(Method, ABC):
         """Whether the result depends on a seed. A deterministic solver runs once, whatever `seeds` holds."""
         return False
 
+    def under(self, runtime: Runtime) -> "Solver":
+        """The solver with, among its parameters, whatever in `runtime` would change its weights."""
+        return self
+
     def reads(self, problem: Problem, budget: Budget) -> dict[str, Any]:
         """All that the weights depend on, beside the target, the architecture, the budget and the seed.
 

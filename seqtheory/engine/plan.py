@@ -92,6 +92,7 @@ def _ladder(
         norm, declined = norms.pick(problem)
         if norm:
             solver, declined = solvers.pick(problem)
+            solver = solver and solver.under(runtime)
     ladder = Ladder(problem, solver.family if solver else solvers.family, solver, norm, declined)
     if solver:
         for budget in budgets:
