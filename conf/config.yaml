@@ -12,7 +12,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-horizon: null  # a number of lags, or all; null is all where the target has a proven tail, else what is known of it
+horizon: null  # a number of lags, all, or a list; null is all where the target has a proven tail, else what is known of it
 effort: standard  # fast, standard or tight
 seeds: [0]
 out: runs/default

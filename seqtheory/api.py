@@ -31,7 +31,7 @@ def sweep(
     *,
     solver: Choices = "auto",
     norm: Choices | None = None,
-    horizon: Horizon = None,
+    horizon: Horizon | Iterable[Horizon] = None,
     effort: Effort = "standard",
     seeds: int | Iterable[int] = 0,
     trainer: Mapping[str, Any] | None = None,
@@ -40,6 +40,9 @@ def sweep(
     **budget: int | Iterable[int],
 ) -> Results:
     """Bracket the error of each architecture on each target, for every budget, such as `width=range(1, 17)`.
+
+    In place of `width`, `parameters=[300, 1000]` or `states=[8, 16]` gives each architecture its largest that fits.
+    With several horizons, a fit that does not depend on the horizon is made once and scored at each.
 
     A component is an instance, a name, a mapping of `name` and parameters, or a list of those. The results hold this
     call's trials. A trial that fails gets that status and a warning; one that contradicts a bound raises

@@ -1,2 +1,2 @@
-# Every axis is null, which gives the architecture's own ladder.
+# Every axis is null, which gives the architecture's own ladder. So are `parameters` and `states`, which choose widths.
 defaults: [axes]

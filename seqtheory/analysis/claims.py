@@ -4,7 +4,8 @@ import decimal
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from seqtheory.analysis.curves import Constant, Curve, Point
+from seqtheory.analysis.curves import Constant, Curve, Point, Unit
+from seqtheory.analysis.protocol import Tuning
 from seqtheory.analysis.rates import Rate
 from seqtheory.analysis.significance import LEVEL, MIN_SEEDS
 from seqtheory.core.architecture import Budget
@@ -39,12 +40,14 @@ class Standing(NamedTuple):
     """What one architecture and solver put forward out of `tried` points: the one picked, or all if none may be.
 
     `choice` says how the one was picked. `settings` names each entry's solver, where several settings ran.
+    `tunings` holds the optimisers of trained entries, each with every rate that was tried for it.
     """
 
     entries: Sequence[Entry]
     tried: int
     choice: str | None = None
     settings: Sequence[str] = ()
+    tunings: Sequence[Tuning] = ()
 
     @property
     def architecture(self) -> str:
@@ -55,6 +58,10 @@ class Standing(NamedTuple):
         return self.entries[0].curve.made
 
     def __str__(self) -> str:
+        return self.text("parameters")
+
+    def text(self, unit: Unit) -> str:
+        """The error and its facts, of which the size in `unit` is one."""
         first, last = self.entries[0], self.entries[-1]
         point, facts = first.point, [self.made]
         if len(self.entries) > 1:
@@ -63,7 +70,8 @@ class Standing(NamedTuple):
             facts += ["some extrapolated"] * any(entry.point.extrapolation for entry in self.entries)
             return f"{first.error_text} to {last.error_text} ({'; '.join(facts)})"
         facts += [f"solver {name}" for name in self.settings]
-        facts.append(f"{shape_text(point.budget)}, {point.parameters:,} parameters")
+        states = f"{point.states:,} states, " if unit == "states" else ""
+        facts.append(f"{shape_text(point.budget)}, {states}{point.parameters:,} parameters")
         if point.spread:
             facts.append("median of " * (len(point.rows) > 1) + point.spread)
         return f"{first.error_text} ({'; '.join(filter(None, [*facts, self.choice, point.extrapolation]))})"
@@ -79,7 +87,7 @@ class Reaches(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """The leader, and its nearest rival or else one not beaten, of the models within `limit` parameters.
+    """The leader, and its nearest rival or else one not beaten, of the models within `limit` of the `unit`.
 
     "wins": a model of `first` beats every such model of every other architecture. "floor": both are at the numerical
     floor. "tie": their errors are certain, and close. "undecided": the evidence gives no order.
@@ -89,6 +97,7 @@ class Ranking(NamedTuple):
     limit: int
     first: Standing
     second: Standing
+    unit: Unit = "parameters"
 
     def __str__(self) -> str:
         a, b = self.first.architecture, self.second.architecture
@@ -100,12 +109,20 @@ class Ranking(NamedTuple):
             "tie": f"{a} and {b} tie",
             "undecided": "there are too few seeds for a winner" if few else "no winner is established",
         }[self.outcome]
-        errors = f"it reaches {self.first}, against" if self.outcome == "wins" else f"{self.first} for {a}, and"
-        scope = f"Of the models that ran with at most {self.limit:,} parameters"
-        sentence = f"{scope}, {finding}: {errors} {self.second} for {b}."
-        if self.first.made == self.second.made:
-            return sentence
-        return f"{sentence} One is {self.first.made} and the other {self.second.made}, so this compares solvers too."
+        first, second = self.first.text(self.unit), self.second.text(self.unit)
+        errors = f"it reaches {first}, against" if self.outcome == "wins" else f"{first} for {a}, and"
+        scope = f"Of the models that ran with at most {self.limit:,} {self.unit}"
+        return " ".join(filter(None, [f"{scope}, {finding}: {errors} {second} for {b}.", self._unlike]))
+
+    @property
+    def _unlike(self) -> str | None:
+        """What differs beside the architectures."""
+        if self.first.made != self.second.made:
+            return f"One is {self.first.made} and the other {self.second.made}, so this compares solvers too."
+        if self.first.tunings != self.second.tunings:
+            one, other = (" or ".join(map(str, standing.tunings)) for standing in (self.first, self.second))
+            return f"One is trained by {one} and the other by {other}, so this compares their training too."
+        return None
 
 
 class CannotGoBelow(NamedTuple):
@@ -122,16 +139,30 @@ class CannotGoBelow(NamedTuple):
 
 
 class AtChance(NamedTuple):
-    """No model of these architectures that ran, with at most `limit` parameters if given, beats the constant."""
+    """No model of these architectures that ran, with at most `limit` parameters if given, beats the constant.
+
+    The sentence `names_limit` where it follows a ranking by states, in which "that size" would be another one.
+    """
 
     architectures: Sequence[str]
     finding: str
     constant: Constant
     limit: int | None
+    names_limit: bool = False
 
     def __str__(self) -> str:
-        finding, names = self.finding.capitalize() + " at that size" * bool(self.limit), ", ".join(self.architectures)
+        size = f" with at most {self.limit:,} parameters" if self.names_limit else " at that size" * bool(self.limit)
+        finding, names = self.finding.capitalize() + size, ", ".join(self.architectures)
         return f"{finding}: {names}. The best constant predictor has error {self.constant}."
+
+
+class Stateless(NamedTuple):
+    """Architectures that a ranking by states leaves out."""
+
+    architectures: Sequence[str]
+
+    def __str__(self) -> str:
+        return f"Not ranked by states, for want of a declared one: {', '.join(self.architectures)}."
 
 
 class Interpolated(NamedTuple):
@@ -163,4 +194,4 @@ class Unranked(NamedTuple):
         return "Every trial diverged." if self.all_diverged else from_below
 
 
-Claim = Reaches | Ranking | CannotGoBelow | AtChance | Interpolated | FallsLike | Unranked
+Claim = Reaches | Ranking | CannotGoBelow | AtChance | Stateless | Interpolated | FallsLike | Unranked

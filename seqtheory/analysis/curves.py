@@ -5,8 +5,9 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from seqtheory.analysis.protocol import protocol
 from seqtheory.core.architecture import Budget
 from seqtheory.core.norm import ACCURACY_PARAMETERS, STANDARD_ERRORS, STANDARD_FAMILIES
 from seqtheory.engine.registry import BUILT_IN
@@ -14,9 +15,9 @@ from seqtheory.engine.results import Results
 from seqtheory.engine.store import Record
 
 Row = dict[str, Any]
+Unit = Literal["parameters", "states"]
 
 _MADE = {"construct": "constructed", "gradient": "trained", "ridge": "fitted by ridge"}
-_PROTOCOL = {"optimizer": "optimiser", "learning_rate": "rate", "steps": "steps", "length": "length"}
 DEGRADED = 2  # An error this many times the validation error is more than two samples differ by.
 
 
@@ -36,7 +37,7 @@ class Task(NamedTuple):
 class Point:
     """The finished trials of one budget, one for each seed, and the number of other seeds that `diverged`.
 
-    `fit` names the first seed's weights, which several efforts and norms may score.
+    `fit` names the first seed's weights, which several efforts and norms may score. `states` is the declared state.
     """
 
     x: int
@@ -44,6 +45,7 @@ class Point:
     rows: Sequence[Row]
     diverged: int = 0
     fit: str | None = None
+    states: int | None = None
 
     @property
     def errors(self) -> list[float]:
@@ -104,6 +106,16 @@ class Point:
     @property
     def parameters(self) -> int:
         return max(row["parameters"] for row in self.rows)
+
+    def size(self, unit: Unit) -> int:
+        """The parameters, or the states of a point that has them."""
+        size = self.parameters if unit == "parameters" else self.states
+        assert size is not None
+        return size
+
+    def allowance(self, unit: Unit) -> int | None:
+        """The `budget.parameters` or `budget.states` that chose this width, if one did."""
+        return max(row.get(f"budget.{unit}") or 0 for row in self.rows) or None
 
     @property
     def lower(self) -> float | None:
@@ -241,17 +253,18 @@ def _curves(rows: Sequence[Row], records: dict[str, Record]) -> Iterable[Curve]:
     names = {column: first[column] for column in ("architecture", "solver", "method", "effort", "measure")}
     is_built_in = record["provenance"]["origins"]["architecture"] == BUILT_IN
     is_trained = first["solver"] == "gradient"
-    from_construction = is_trained and record["spec"]["solver"].get("parameters", {}).get("start") == "construction"
+    asked = record["spec"]["solver"].get("parameters", {})
+    from_construction = is_trained and asked.get("start") == "construction"
     for fixed, along in grouped(rows, lambda row: tuple((name, row[name]) for name in axes if name != axis)).items():
         diverged = [row for row in along if row["status"] == "diverged"]
         lost = Counter(row[axis] for row in diverged)
         finished = grouped((row for row in along if row["status"] == "ok"), lambda row: row[axis])
-        points = [
-            Point(x, {name: seeds[0][name] for name in axes}, seeds, lost[x], records[seeds[0]["trial"]].get("fit"))
-            for x, seeds in sorted(finished.items())
-        ]
-        protocol = _protocol(along, record) if is_trained else None
-        found = {"axis": axis, "fixed": fixed, "points": points, "diverged": diverged, "protocol": protocol}
+        points = []
+        for x, seeds in sorted(finished.items()):
+            stored, budget = records[seeds[0]["trial"]], {name: seeds[0][name] for name in axes}
+            points.append(Point(x, budget, seeds, lost[x], stored.get("fit"), stored.get("states")))
+        trained = protocol(along, axis, asked) if is_trained else None
+        found = {"axis": axis, "fixed": fixed, "points": points, "diverged": diverged, "protocol": trained}
         yield Curve(task, **names, **found, is_built_in=is_built_in, from_construction=from_construction)
 
 
@@ -264,21 +277,6 @@ def _quantity(row: Row, record: Record) -> str:
     return name if row["norm"] in STANDARD_FAMILIES else name + edition
 
 
-def _protocol(rows: Sequence[Row], record: Record) -> str:
-    """Rows hold the settings as resolved. One that an old row lacks is given as it was asked for."""
-    asked = record["spec"]["solver"].get("parameters", {})
-    parts = []
-    for column, word in _PROTOCOL.items():
-        values = sorted({row[column] for row in rows if row.get(column) is not None})
-        if values or (column in asked and "optimizer" not in rows[0]):
-            ends = dict.fromkeys(values[:1] + values[-1:] or [asked[column] or "default"])
-            parts.append(f"{word} {' to '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in ends)}")
-    if asked.get("start") == "construction":
-        parts.append("from the construction")
-    seeds = {row["seed"] for row in rows} - {None}
-    return ", ".join([*parts, f"{len(seeds)} seed{'s' * (len(seeds) > 1)}" if seeds else "deterministic"])
-
-
 def protocols(among: Iterable[Curve]) -> list[str]:
     """A sentence for each way in which these curves were trained."""
     alike = grouped((curve for curve in among if curve.protocol), lambda curve: curve.protocol)
@@ -286,6 +284,11 @@ def protocols(among: Iterable[Curve]) -> list[str]:
         f"Training of {', '.join(dict.fromkeys(curve.architecture for curve in same))}: {protocol}."
         for protocol, same in alike.items()
     ]
+
+
+def asks_states(same_task: Iterable[Curve]) -> bool:
+    """Whether `budget.states` chose any of these widths."""
+    return any(point.allowance("states") and point.states is not None for c in same_task for point in c.points)
 
 
 def best_constant(same_task: Iterable[Curve]) -> Constant | None:

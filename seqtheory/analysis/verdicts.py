@@ -13,10 +13,23 @@ from seqtheory.analysis.claims import (
     Ranking,
     Reaches,
     Standing,
+    Stateless,
     Unranked,
     shape_text,
 )
-from seqtheory.analysis.curves import Constant, Curve, Point, Task, best_constant, brackets, grouped, labels
+from seqtheory.analysis.curves import (
+    Constant,
+    Curve,
+    Point,
+    Task,
+    Unit,
+    asks_states,
+    best_constant,
+    brackets,
+    grouped,
+    labels,
+)
+from seqtheory.analysis.protocol import tunings
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.significance import CHANCE, LEVEL, TIE, against_chance, beats, clears_chance, yardstick
 from seqtheory.core.norm import STANDARD_ERRORS
@@ -113,14 +126,17 @@ def claims(same_task: Sequence[Curve]) -> list[Claim]:
     elif len(_by_architecture(entries)) == 1:
         found = list(_summary(entries))
     else:
-        limit = _common_size(entries)
-        entries = [entry for entry in entries if entry.point.parameters <= limit]
-        found = list(_comparison(entries, limit, constant))
+        found = _by_states(entries, constant) if asks_states(same_task) else []
+        limit, entries = _within_common_size(entries, "parameters")
+        by_parameters = list(_comparison(entries, limit, "parameters", constant))
+        found += [] if _repeats(by_parameters, found) else [claim for claim in by_parameters if claim not in found]
     if constant:
         by_name = _by_architecture(entries).items()
         findings = {name: [against_chance(point, constant) for _, point in own] for name, own in by_name}
         mildest = {name: min(own, key=CHANCE.index) for name, own in findings.items() if all(own)}
-        found += [AtChance(names, str(key), constant, limit) for key, names in grouped(mildest, mildest.get).items()]
+        is_named = any(isinstance(claim, Ranking) and claim.unit == "states" for claim in found)
+        for key, names in grouped(mildest, mildest.get).items():
+            found.append(AtChance(names, str(key), constant, limit, is_named))
     if entries and (spacing := entries[0].point.rows[0].get("read_every")):
         found.append(Interpolated(spacing))
     return found
@@ -156,31 +172,68 @@ def _by_architecture(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     return grouped(entries, lambda entry: entry.curve.architecture)
 
 
-def _common_size(entries: Sequence[Entry]) -> int:
-    """The largest parameter count that every architecture either tried or, being at the floor, has no use for."""
+def _by_states(entries: Sequence[Entry], constant: Constant | None) -> list[Claim]:
+    """The comparison of the architectures that declare a state, if there are several."""
+    declared = [entry for entry in entries if entry.point.states is not None]
+    if len(_by_architecture(declared)) < 2 or all(entry.point.from_below for entry in declared):
+        return []
+    limit, within = _within_common_size(declared, "states")
+    left_out = [name for name in _by_architecture(entries) if name not in _by_architecture(declared)]
+    return [*_comparison(within, limit, "states", constant), *([Stateless(left_out)] if left_out else [])]
+
+
+def _repeats(later: Sequence[Claim], earlier: Sequence[Claim]) -> bool:
+    """Whether two comparisons find the same of the same two models."""
+    a, b = later[0], earlier[0] if earlier else None
+    if not (isinstance(a, Ranking) and isinstance(b, Ranking)):
+        return False
+    return (a.outcome, a.first.entries, a.second.entries) == (b.outcome, b.first.entries, b.second.entries)
+
+
+def _within_common_size(entries: Sequence[Entry], unit: Unit) -> tuple[int, list[Entry]]:
+    """The largest size that every architecture either tried or, being at the floor, has no use for; and what it admits.
+
+    A width that was chosen as the largest within a limit has tried that limit, however far below it its size falls.
+    """
+
+    def tried(points: Sequence[Point]) -> int:
+        return max(max(point.size(unit), point.allowance(unit) or 0) for point in points)
+
     ladders = [[point for _, point in own] for own in _by_architecture(entries).values()]
-    unfinished = [max(p.parameters for p in points) for points in ladders if not any(p.at_floor for p in points)]
-    limit = min(unfinished, default=max(point.parameters for _, point in entries))
-    return max(limit, *(min(point.parameters for point in points) for points in ladders))
+    unfinished = [tried(points) for points in ladders if not any(point.at_floor for point in points)]
+    limit = min(unfinished, default=max(map(tried, ladders)))
+    limit = max(limit, *(min(point.size(unit) for point in points) for points in ladders))
+    return limit, [entry for entry in entries if entry.point.size(unit) <= limit]
 
 
-def _comparison(entries: Sequence[Entry], limit: int, constant: Constant | None) -> Iterator[Claim]:
+def _tuned(standing: Standing, entries: Sequence[Entry]) -> Standing:
+    """The standing with its `tunings`. Rates that were run as separate solvers are a search too."""
+    if not standing.entries[0].curve.is_trained:
+        return standing
+    own = _by_architecture(entries)[standing.architecture]
+    kin = [point for curve, point in own if curve.made == standing.made]
+    shown = [row for _, point in standing.entries for row in point.rows]
+    return standing._replace(tunings=tunings(shown, (row for point in kin for row in point.rows)))
+
+
+def _comparison(entries: Sequence[Entry], limit: int, unit: Unit, constant: Constant | None) -> Iterator[Claim]:
     ranked = standings(entries)
     winner = next(filter(None, (_winner(standing, entries, constant) for standing in ranked)), None)
     first = winner or ranked[0]
     rivals = [standing for standing in ranked if standing.architecture != first.architecture]
     unbeaten = _unbeaten(first.entries[0], entries)
     second = next((rival for rival in rivals if rival.architecture in unbeaten and not winner), rivals[0])
+    first, second = _tuned(first, entries), _tuned(second, entries)
     a, b = first.entries[0].point, second.entries[0].point
     if winner:
-        yield Ranking("wins", limit, first, second)
+        yield Ranking("wins", limit, first, second, unit)
         if len(second.entries) == 1 and b.lower and b.lower > max(a.error, b.floor):
             yield CannotGoBelow(second.architecture, b.budget, b.lower)
     elif a.at_floor and b.at_floor:
-        yield Ranking("floor", limit, first, second)
+        yield Ranking("floor", limit, first, second, unit)
     else:
         ties = a.is_certain and b.is_certain and a.error <= b.error <= TIE * a.error
-        yield Ranking("tie" if ties else "undecided", limit, first, second)
+        yield Ranking("tie" if ties else "undecided", limit, first, second, unit)
 
 
 def _winner(standing: Standing, entries: Sequence[Entry], constant: Constant | None) -> Standing | None:

@@ -11,15 +11,15 @@ from hydra.core.global_hydra import GlobalHydra
 from seqtheory.core.component import Component, nested_fields
 from seqtheory.core.errors import InputError
 from seqtheory.engine import choose, registry
+from seqtheory.engine.budgets import all_keys
 from seqtheory.engine.experiment import as_literal
-from seqtheory.engine.plan import all_axes
 from seqtheory.report.mirror import Destination
 
 
 def register_options() -> None:
     """Fill Hydra's config store from the registry. Workers inherit it from the launcher."""
     nodes: dict[tuple[str, str], dict[str, Any]] = {
-        ("budget", "axes"): dict.fromkeys(all_axes()),
+        ("budget", "axes"): dict.fromkeys(all_keys()),
         ("logger", "fields"): defaults_of(Destination),
         ("norm", "default"): {"name": None},
     }

@@ -12,15 +12,27 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 
 from seqtheory.analysis.claims import bound_text
-from seqtheory.analysis.curves import Constant, Point, best_constant, curves, grouped, labelled, protocols
+from seqtheory.analysis.curves import (
+    Constant,
+    Curve,
+    Point,
+    asks_states,
+    best_constant,
+    curves,
+    grouped,
+    labelled,
+    protocols,
+)
+from seqtheory.analysis.lengths import Scores, names, shared_fits
 from seqtheory.analysis.verdicts import caveats, verdict
 from seqtheory.engine.results import Results
 
 MAX_TASKS = 8  # The terminal gets a few screens; the report has the rest.
 MAX_ROWS = 40  # About one screen.
 MAX_CURVES = 12  # A task's curves, at four lines or more each.
+MAX_HORIZONS = 6  # Columns that fit a terminal beside the models' names.
 FILE_WIDTH = 200  # Wide enough for any row.
-COLUMNS = ("params", "lower", "ratio", "error", "over seeds", "caveat")
+COLUMNS = ("states", "params", "lower", "ratio", "error", "over seeds", "caveat")
 
 
 def console(stderr: bool = False) -> Console:
@@ -76,22 +88,24 @@ def progress(pending: Sequence[str], total: int) -> Iterator[None]:
 
 
 def show_results(results: Results) -> None:
-    """For each task, a table of each curve and the verdict, then what was declined."""
-    tasks = grouped(curves(results), lambda curve: curve.task)
+    """For each task, a table of each curve and the verdict; the fits that several horizons share; what was declined.
+
+    A curve whose fits were listed under a shorter horizon is not listed again.
+    """
+    found = curves(results)
+    tasks, shared = grouped(found, lambda curve: curve.task), shared_fits(found, results)
+    later = {row["trial"] for same in shared for scores in same for point in scores.points[1:] for row in point.rows}
     for task, same_task in list(tasks.items())[:MAX_TASKS]:
         say(f"\n{task}")
-        named, constant = labelled(same_task), best_constant(same_task)
-        is_long = sum(len(curve.points) for curve, _ in named) * min(len(tasks), MAX_TASKS) > 2 * MAX_ROWS
-        for curve, label in named[:MAX_CURVES]:
-            say(f"\n{curve.family}: {label}")
-            points = curve.points[-1:] if is_long else curve.points
-            show_table([curve.axis, *COLUMNS], [_row(point, constant) for point in points])
-        say(f"{len(named) - MAX_CURVES:,} more curves are in the report.\n" if len(named) > MAX_CURVES else "")
-        if constant:
+        repeated = [curve for curve in same_task if curve.points and _trials(curve) <= later]
+        _show_curves(same_task, repeated, min(len(tasks), MAX_TASKS))
+        if constant := best_constant(same_task):
             say(f"The best constant predictor has error {constant}.")
-        say("\n".join([*protocols(same_task), verdict(same_task)]))
+        say("\n".join([*protocols(curve for curve in same_task if curve not in repeated), verdict(same_task)]))
     if len(tasks) > MAX_TASKS:
-        say(f"\n{len(tasks) - MAX_TASKS:,} more targets are in the report.")
+        say(f"\n{len(tasks) - MAX_TASKS:,} more targets or horizons are in the report.")
+    for same_target in shared[:MAX_TASKS]:
+        _show_lengths(same_target)
     say("")
     unsolved = (row for row in results.rows if row["status"] in ("declined", "diverged"))
     reasons = Counter(f"{r['status']}: {r['architecture']} on {r['target']}: {r['reason']}" for r in unsolved)
@@ -101,13 +115,59 @@ def show_results(results: Results) -> None:
     say(f"{counts.total():,} trials: {', '.join(f'{n:,} {status}' for status, n in counts.most_common())}")
 
 
-def _row(point: Point, constant: Constant | None) -> list[str]:
-    """An error is the median over seeds. "~" marks an estimate from a test sample, and ">=" one from below."""
+def _trials(curve: Curve) -> set[str]:
+    return {row["trial"] for point in curve.points for row in point.rows}
+
+
+def _show_curves(same_task: Sequence[Curve], repeated: Sequence[Curve], tasks: int) -> None:
+    """Where so many `tasks` like this one would fill more than two screens, each curve shows only its last point."""
+    named = [(curve, label) for curve, label in labelled(same_task) if curve not in repeated]
+    if not named:
+        return
+    constant, by_states = best_constant(same_task), asks_states(same_task)
+    is_long = sum(len(curve.points) for curve, _ in named) * tasks > 2 * MAX_ROWS
+    for curve, label in named[:MAX_CURVES]:
+        say(f"\n{curve.family}: {label}")
+        points = curve.points[-1:] if is_long else curve.points
+        show_table([curve.axis, *COLUMNS], [_row(point, constant, by_states) for point in points])
+    say(f"{len(named) - MAX_CURVES:,} more curves are in the report.\n" if len(named) > MAX_CURVES else "")
+
+
+def _show_lengths(same_target: Sequence[Scores]) -> None:
+    """A row for each model, and a column for each horizon."""
+    task = same_target[0].curve.task
+    every = sorted({point.x for scores in same_target for point in scores.points})
+    horizons = every[: MAX_HORIZONS - 1] + every[MAX_HORIZONS - 1 :][-1:]
+    rows = []
+    for scores, name in zip(same_target, names(same_target), strict=True):
+        errors = {point.x: _score(point) for point in scores.points}
+        rows.append([name, f"{scores.length:,}" if scores.length else "", *(errors.get(x, "") for x in horizons)])
+    say(f"\n{task.target} in {task.norm}, the same fits by horizon\n")
+    show_table(["model", "trained on", *(f"{x:,}" for x in horizons)], rows[:MAX_ROWS])
+    if any(point.extrapolation for scores in same_target for point in scores.finished):
+        say("* extrapolated: the scored output can depend on more steps than a training sequence had.")
+    if len(rows) > MAX_ROWS or horizons != every:
+        say("The rest are in the report.")
+
+
+def _score(point: Point) -> str:
+    if not point.rows:
+        return "diverged"
+    return _error(point) + "*" * bool(point.extrapolation) + f" ({point.diverged} diverged)" * bool(point.diverged)
+
+
+def _error(point: Point) -> str:
+    """The median over seeds. "~" marks an estimate from a test sample, and ">=" one from below."""
     mark = ">= " if point.from_below else "~" if point.is_sampled else ""
+    return f"{mark}{point.error:.3g}"
+
+
+def _row(point: Point, constant: Constant | None, by_states: bool) -> list[str]:
     lower = bound_text(point.lower, "lower") or ""
     ratio = "floor" if point.at_floor else f"{point.gap:.2f}" if point.gap else ""
-    model = [str(point.x), f"{point.parameters:,}"]
-    return [*model, lower, ratio, f"{mark}{point.error:.3g}", point.spread or "", caveats(point, constant) or ""]
+    states = f"{point.states:,}" if by_states and point.states is not None else ""
+    model = [str(point.x), states, f"{point.parameters:,}"]
+    return [*model, lower, ratio, _error(point), point.spread or "", caveats(point, constant) or ""]
 
 
 def show_failures(results: Results) -> None:
@@ -115,7 +175,7 @@ def show_failures(results: Results) -> None:
     if failures := results.failures:
         say(f"{len(failures):,} trials FAILED; each has its traceback in {results.store.root}/records/TRIAL.json", True)
     for record in failures:
-        spec, names = record["spec"], record["labels"]
+        spec, labels = record["spec"], record["labels"]
         where = {**spec["budget"], **({} if spec["seed"] is None else {"seed": spec["seed"]})}
         budget = " ".join(f"{key}={value}" for key, value in where.items())
-        say(f"  {record['trial']} {names['architecture']} {budget} on {names['target']}: {record['reason']}", True)
+        say(f"  {record['trial']} {labels['architecture']} {budget} on {labels['target']}: {record['reason']}", True)

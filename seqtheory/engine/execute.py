@@ -28,6 +28,7 @@ from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.references import references
 from seqtheory.engine.results import CURVE, UNITS, best_bound
 from seqtheory.engine.reuse import Work, current_fit, standing, work_left
+from seqtheory.engine.sizes import recorded_states
 from seqtheory.engine.store import Record, Store, to_json, without_folders
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.numerics.threads import one_blas_pool
@@ -160,7 +161,7 @@ def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record
 
 
 def _bracketed(ladder: Ladder, budget: Budget, record: Record, store: Store) -> Record:
-    """Add the bounds that a measured record lacks. It is `ok` only if they all agree with its error."""
+    """Add the state and the bounds that a measured record lacks. It is `ok` only if they all agree with its error."""
     bounds = standing(ladder, record.get("bounds", {}))
     certificates: Arrays = {}
     try:
@@ -173,7 +174,8 @@ def _bracketed(ladder: Ladder, budget: Budget, record: Record, store: Store) -> 
         return record | _failure(error) | {"bounds": {}}
     evidence = store.add_arrays("evidence", certificates and store.arrays(record, "evidence") | certificates)
     files = record["files"] | evidence
-    return record | {"status": "ok", "reason": None, "traceback": None, "bounds": bounds, "files": files}
+    found = {"bounds": bounds, "files": files, "states": recorded_states(ladder.problem, budget)}
+    return record | {"status": "ok", "reason": None, "traceback": None} | found
 
 
 def _claim(problem: Problem, bound: Bound, budget: Budget) -> tuple[Record, Arrays]:

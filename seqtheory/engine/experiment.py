@@ -8,6 +8,7 @@ from typing import Any
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.study import Study
 from seqtheory.engine import choose, registry
+from seqtheory.engine.budgets import width_keys
 from seqtheory.engine.plan import Request
 
 CONFIG_FOLDER = "SEQTHEORY_CONFIG_DIR"
@@ -45,12 +46,21 @@ def _request(sweep: dict[str, Any], overrides: dict[str, Any]) -> Request:
         raise unknown("sweep key", key, _SWEEP_KEYS)
     for key in {"target", "architecture"} - sweep.keys():
         raise InputError(f"Each sweep of an experiment needs a {key}.")
-    sweep["budget"] = {**sweep.get("budget", {}), **overrides.pop("budget", {})}
+    sweep["budget"] = _budget(sweep.get("budget", {}), overrides.pop("budget", {}), (sweep | overrides)["architecture"])
     solver = overrides.get("solver")
     if isinstance(solver, Mapping) and solver.get("name") == choose.AUTO:
         own = sweep.get("solver", choose.AUTO)
         overrides["solver"] = [_tuned(each, solver) for each in (own if isinstance(own, list) else [own])]
     return Request(**sweep | overrides)
+
+
+def _budget(own: Mapping[str, Any], typed: Mapping[str, Any], architecture: Any) -> dict[str, Any]:
+    """A typed width, or a size that chooses one, replaces whichever of those the sweep has."""
+    choices = architecture if isinstance(architecture, list | tuple) else [architecture]
+    rivals = width_keys([registry.make("architecture", choice) for choice in choices])
+    if any(typed.get(key) is not None for key in rivals):
+        own = {key: values for key, values in own.items() if key not in rivals}
+    return {**own, **typed}
 
 
 def _tuned(solver: str | Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A ladder: the trials that share a problem and a solver, with the keys of their records and of their fits."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -10,9 +11,11 @@ from seqtheory.core.component import Component, digest, encode
 from seqtheory.core.norm import Norm
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Solver
+from seqtheory.core.target import Horizon
 from seqtheory.engine.fingerprint import Data
 from seqtheory.engine.identity import Identities, fingerprint_of
 from seqtheory.engine.store import Record
+from seqtheory.engine.widest import Limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,9 @@ class Ladder:
 
     fits: Mapping[str, str] = field(default_factory=dict)
     """By a trial's key, that of its fit."""
+
+    limits: Mapping[str, Limits] = field(default_factory=dict)
+    """By a trial's key, the sizes that chose its width, if any did. They are no part of the key."""
 
     solvers: Sequence[Component] = ()
     """The solver, and the components whose work it uses."""
@@ -110,6 +116,11 @@ def keyed(ladder: Ladder, budgets: Sequence[Budget], seeds: Sequence[int | None]
         is_known=target.is_known and architecture.is_known,
         is_erratic=target.is_erratic or architecture.is_erratic,
     )
+
+
+def horizon_order(horizon: Horizon) -> float:
+    """A key that sorts numbers of lags before `all`."""
+    return horizon if isinstance(horizon, int) else math.inf
 
 
 def _length(reads: Record) -> int | None:

@@ -1,39 +1,35 @@
 """Expand a request into ladders of keyed trials. Every refusal happens here, before any work."""
 
 import itertools
-import logging
-import math
-import numbers
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seqtheory.core.architecture import Budget
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort, Problem
 from seqtheory.core.solver import Runtime
 from seqtheory.core.target import MAX_LAGS, Horizon
 from seqtheory.engine import choose, registry
+from seqtheory.engine.budgets import Budgets, budgets, given_keys, integers
 from seqtheory.engine.identity import Identities
-from seqtheory.engine.ladder import Ladder, keyed
+from seqtheory.engine.ladder import Ladder, horizon_order, keyed
 from seqtheory.engine.store import Store
 
-MAX_TRIALS = 1_000_000  # A hundred times the largest sweep that was timed.
+MAX_HORIZONS = 1024  # Each is a task of its own in the report.
 MAX_SEED = 2**32 - 1  # What every generator accepts.
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Request:
-    """A grid. `target`, `architecture`, `solver` and `norm` are each one choice or a list of them."""
+    """A grid. `target`, `architecture`, `solver`, `norm` and `horizon` are each one choice or a list of them."""
 
     target: Any
     architecture: Any
     budget: Mapping[str, Any] = field(default_factory=dict)
     solver: Any = choose.AUTO
     norm: Any = None
-    horizon: Horizon = None
+    horizon: Horizon | Iterable[Horizon] = None
     effort: Effort = "standard"
     seeds: int | Iterable[int] = 0
 
@@ -42,47 +38,41 @@ def plan(request: Request, runtime: Runtime, store: Store | None = None) -> list
     """The ladders of a request, for the store that they will run into. Raises InputError if anything is wrong."""
     if request.effort not in typing.get_args(Effort):
         raise unknown("effort", request.effort, typing.get_args(Effort))
-    horizon = request.horizon
-    if horizon not in (None, "all"):
-        (horizon,) = _integers("horizon", [horizon], 1, MAX_LAGS, " or 'all'")
-    seeds = _integers("seeds", request.seeds, 0, MAX_SEED)
+    horizons = _horizons(request.horizon)
+    seeds = integers("seeds", request.seeds, 0, MAX_SEED)
     targets = [registry.make("target", choice) for choice in _several("target", request.target)]
     architectures = [registry.make("architecture", choice) for choice in _several("architecture", request.architecture)]
     solvers = [choose.candidates("solver", choice) for choice in _several("solver", request.solver)]
-    given = {axis: values for axis, values in request.budget.items() if values is not None}
-    for axis in given.keys() - {axis for architecture in architectures for axis in architecture.axes}:
-        if axis not in all_axes():
-            raise unknown("budget axis", axis, all_axes())
-        log.warning(
-            f"budget.{axis} is not an axis of {', '.join(a.name for a in architectures)}, and is ignored there."
-        )
+    given = given_keys(request.budget, architectures)
 
     ladders, identities = [], Identities(store or Store())
+    for architecture in architectures:
+        identities.spec(architecture)  # Before any is built to be counted, which may fill a plugin's caches.
     for target, choice in itertools.product(targets, _several("norm", request.norm)):
         norms = choose.candidates("norm", choice or target.default_norm)
-        resolved = target.horizon(horizon, norms.family)
+        resolved = sorted({target.horizon(horizon, norms.family) for horizon in horizons}, key=horizon_order)
         for architecture in architectures:
-            problem = Problem(target, architecture, norms.family, resolved, request.effort)
-            budgets = _budgets(problem, given, len(seeds))
-            for ladder in (_ladder(problem, budgets, each, norms, runtime) for each in solvers):
-                is_random = ladder.solver and ladder.solver.is_random(problem)
-                ladders.append(keyed(ladder, budgets, seeds if is_random else [None], identities))
+            problems = [Problem(target, architecture, norms.family, horizon, request.effort) for horizon in resolved]
+            bare = [_ladder(problem, each, norms, runtime) for problem in problems for each in solvers]
+            # Every horizon runs the budgets of the longest, so that a fit can be scored at each.
+            found = budgets(problems[-1], given, len(seeds) * len(problems), any(ladder.solver for ladder in bare))
+            ladders += [each for ladder in bare for each in _filled(ladder, found, seeds, runtime, identities)]
     _require_distinct(ladders)
     return ladders
 
 
-def all_axes() -> list[str]:
-    """The budget axes of every registered architecture."""
-    return sorted({axis for entry in registry.entries("architecture").values() for axis in entry.value.axes})
+def _horizons(given: Any) -> list[Horizon]:
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    values = _several("horizon", list(itertools.islice(given, MAX_HORIZONS + 1)) if is_list else given)
+    if len(values) > MAX_HORIZONS:
+        raise InputError(f"horizon has more than {MAX_HORIZONS:,} values.")
+    return [
+        value if value in (None, "all") else integers("horizon", [value], 1, MAX_LAGS, " or 'all'")[0]
+        for value in values
+    ]
 
 
-def _ladder(
-    problem: Problem,
-    budgets: list[Budget],
-    solvers: choose.Candidates,
-    norms: choose.Candidates,
-    runtime: Runtime,
-) -> Ladder:
+def _ladder(problem: Problem, solvers: choose.Candidates, norms: choose.Candidates, runtime: Runtime) -> Ladder:
     target, architecture = problem.target, problem.architecture
     solver = norm = None
     if target.domain not in architecture.domains:
@@ -93,13 +83,27 @@ def _ladder(
         if norm:
             solver, declined = solvers.pick(problem)
             solver = solver and solver.under(runtime)
-    ladder = Ladder(problem, solver.family if solver else solvers.family, solver, norm, declined)
+    return Ladder(problem, solver.family if solver else solvers.family, solver, norm, declined)
+
+
+def _filled(
+    ladder: Ladder, found: Budgets, seeds: Sequence[int], runtime: Runtime, identities: Identities
+) -> Iterator[Ladder]:
+    """The ladder with its jobs, and a declined one for each limit that no width meets."""
+    problem, solver = ladder.problem, ladder.solver
+    for budget, reason in found.unmet:
+        yield keyed(replace(ladder, solver=None, declined=ladder.declined or reason), [budget], [None], identities)
+    if not found.chosen:
+        return
     if solver:
-        for budget in budgets:
-            architecture.check(budget, target.signature)
+        for budget in found.chosen:
+            problem.architecture.check(budget, problem.target.signature)
             solver.check(problem, budget, runtime)
         ladder = replace(ladder, bounds=choose.bounds_for(problem))
-    return ladder
+    repeats: Sequence[int | None] = seeds if solver and solver.is_random(problem) else [None]
+    ladder = keyed(ladder, found.chosen, repeats, identities)
+    limits = [each for each in found.limits for _ in repeats]
+    yield replace(ladder, limits={job.key: each for job, each in zip(ladder.jobs, limits, strict=False)})
 
 
 def _require_distinct(ladders: Sequence[Ladder]) -> None:
@@ -110,39 +114,7 @@ def _require_distinct(ladders: Sequence[Ladder]) -> None:
             raise InputError(f"Two solvers called {ladder.solver.label} differ only in their data: name them apart.")
 
 
-def _budgets(problem: Problem, given: Mapping[str, Any], repeats: int) -> list[Budget]:
-    architecture = problem.architecture
-    values = {
-        axis: _integers(
-            f"budget.{axis}",
-            given[axis] if axis in given else architecture.ladder(axis, problem.target, problem.horizon),
-            1,
-            limit,
-            f" for {architecture.name}",
-        )
-        for axis, (_, limit) in architecture.axes.items()
-    }
-    if (count := repeats * math.prod(map(len, values.values()))) > MAX_TRIALS:
-        raise InputError(f"The budgets and seeds give {count:,} trials; the limit is {MAX_TRIALS:,}.")
-    return [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]
-
-
 def _several(what: str, choice: Any) -> list[Any]:
     if isinstance(choice, list | tuple) and not choice:
         raise InputError(f"{what} is an empty list.")
     return list(choice) if isinstance(choice, list | tuple) else [choice]
-
-
-def _integers(what: str, values: Any, low: int, high: int, remark: str = "") -> list[int]:
-    many = isinstance(values, Iterable) and not isinstance(values, str)
-    checked = set()
-    for value in values if many else [values]:
-        whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
-        if not (whole and low <= value <= high):
-            raise InputError(f"{what}={value}: expected a whole number from {low} to {high:,}{remark}.")
-        checked.add(int(value))
-        if len(checked) > MAX_TRIALS:
-            raise InputError(f"{what} has more than {MAX_TRIALS:,} values.")
-    if not checked:
-        raise InputError(f"{what} is an empty list.")
-    return sorted(checked)

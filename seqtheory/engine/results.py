@@ -1,5 +1,7 @@
 """Results: a store's records as a table, and the models behind its rows."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -13,8 +15,10 @@ from seqtheory.core.problem import Problem
 from seqtheory.core.target import Signature, Units
 from seqtheory.engine import registry
 from seqtheory.engine.identity import Identities
+from seqtheory.engine.ladder import horizon_order
 from seqtheory.engine.reuse import Work
 from seqtheory.engine.store import Record, Store
+from seqtheory.engine.widest import SIZES
 from seqtheory.numerics.arrays import Arrays
 
 if TYPE_CHECKING:
@@ -25,7 +29,8 @@ UNITS = "units/"
 CURVE = "curve/"
 AXES = ("width", "depth", "context")
 COLUMNS = (
-    *("trial", "target", "architecture", "solver", "seed", *AXES, "parameters", "norm", "horizon", "effort"),
+    *("trial", "target", "architecture", "solver", "seed", *AXES, "parameters", "states"),
+    *("norm", "horizon", "effort"),
     *("error", "error_kind", "error_se", "error_low", "from_below", "floor"),
     *("lower", "upper", "lower_source", "upper_source", "status", "reason", "seconds", "method", "measure"),
 )
@@ -52,10 +57,20 @@ class Results:
     def rows(self) -> list[dict[str, Any]]:
         """The table's rows, each with only the columns that apply to it."""
         records = sorted(self.records.values(), key=_order)
-        rows = [_row(record) for record in records]
+        limits = self._limits()
+        rows = [_row(record) | limits.get(record["trial"], {}) for record in records]
         for kind, column in _LABELLED.items():
             _tell_apart(rows, column, [record["spec"][kind] for record in records])
         return rows
+
+    def _limits(self) -> dict[str, dict[str, int]]:
+        """By trial, the columns `budget.parameters` and `budget.states`: the largest that chose its width."""
+        found: dict[str, dict[str, int]] = defaultdict(dict)
+        for name in (name for name in self.store.names("limits") if re.fullmatch("[0-9a-f]{16}", name)):
+            for trial, limits in (self.store.read_json(f"limits/{name}.json") or {}).items():
+                for size, limit in limits.items():
+                    found[trial][f"budget.{size}"] = max(limit, found[trial].get(f"budget.{size}", 0))
+        return found
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -65,6 +80,9 @@ class Results:
         rows, records = self.rows, self.records.values()
         extra = sorted({key for row in rows for key in row}.difference(COLUMNS), key=lambda key: ("." in key, key))
         integers = {"seed", "parameters", *AXES, *(axis for record in records for axis in record["spec"]["budget"])}
+        integers |= {f"budget.{size}" for size in SIZES}
+        if all(isinstance(row["states"], int | None) for row in rows):  # A plugin's details may have taken the name.
+            integers.add("states")
         types = dict.fromkeys(integers, "Int64") | dict.fromkeys(_FLOATS, "float64")
         return pd.DataFrame(
             {
@@ -172,7 +190,7 @@ def best_bound(bounds: Mapping[str, Any], side: str) -> tuple[float | None, str 
 
 def _order(record: Record) -> tuple[Any, ...]:
     spec, labels = record["spec"], record["labels"]
-    names = [labels["target"], labels["architecture"], record["norm"], str(spec["horizon"]), record["solver"]]
+    names = [labels["target"], labels["architecture"], record["norm"], horizon_order(spec["horizon"]), record["solver"]]
     return *names, labels["solver"], spec["effort"], list(spec["budget"].items()), spec["seed"] or 0, record["trial"]
 
 
@@ -186,6 +204,8 @@ def _row(record: Record) -> dict[str, Any]:
     for kind in ("target", "architecture"):
         row[f"{kind}.name"] = spec[kind]["name"]
         row |= {f"{kind}.{k}": v for k, v in spec[kind]["parameters"].items() if not isinstance(v, dict | list)}
+    row.setdefault("states", record.get("states") if measured else None)
+    row |= _solver_columns(spec["solver"], record.get("details", {}))
     row |= {f"bound.{name}": bound["value"] for name, bound in bounds.items()}
     row |= {column: record["labels"][kind] for kind, column in _LABELLED.items()}
     row |= {key: record.get(key) for key in ("trial", "solver", "norm", "parameters", "status", "reason", "seconds")}
@@ -196,6 +216,17 @@ def _row(record: Record) -> dict[str, Any]:
     for side in ("lower", "upper"):
         row[side], row[f"{side}_source"] = best_bound(bounds, side)
     return row
+
+
+def _solver_columns(spec: Record, details: Record) -> dict[str, Any]:
+    """Each setting as the solver resolved it, or else as it was given. A list or a mapping becomes JSON text."""
+    columns = {"solver.name": spec["name"]} if "parameters" in spec else {}
+    for name, given in spec.get("parameters", {}).items():
+        value = details.get(name, given)
+        if isinstance(value, list | dict):
+            value = json.dumps(value, sort_keys=True) if value else None
+        columns[f"solver.{name}"] = value
+    return columns
 
 
 def _tell_apart(rows: list[dict[str, Any]], column: str, specs: list[Any]) -> None:

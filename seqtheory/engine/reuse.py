@@ -10,6 +10,7 @@ from seqtheory.engine import registry
 from seqtheory.engine.fingerprint import same
 from seqtheory.engine.identity import is_built_in
 from seqtheory.engine.ladder import Ladder
+from seqtheory.engine.sizes import recorded_states
 from seqtheory.engine.store import OWN_FIT, Record, Store
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,9 @@ def work_left(ladder: Ladder, job: Job, store: Store) -> Work:
         return Work.SCORE
     stored = record.get("bounds", {})
     has_bounds = {bound.name for bound in ladder.bounds} <= stored.keys() == standing(ladder, stored).keys()
-    return Work.NONE if record["status"] == "diverged" or (record["status"] == "ok" and has_bounds) else Work.BOUNDS
+    has_states = record.get("states") == recorded_states(ladder.problem, job.budget)
+    is_whole = record["status"] == "ok" and has_bounds and has_states
+    return Work.NONE if record["status"] == "diverged" or is_whole else Work.BOUNDS
 
 
 def current_fit(ladder: Ladder, job: Job, store: Store, checked: Record | None = None) -> Record | None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from seqtheory.core.component import digest
 from seqtheory.core.solver import Runtime
 from seqtheory.core.study import Study
 from seqtheory.engine.execute import execute
@@ -30,13 +31,15 @@ def run(ladders: Sequence[Ladder], store: Store, runtime: Runtime, force: bool =
 
 
 def prepare(ladders: Sequence[Ladder], store: Store, force: bool) -> None:
-    """What one process does before any executes: save, or mend, the copies of the inputs, and discard old fits."""
+    """What one process does before any executes: save the inputs and the limits asked for, and discard old fits."""
     components = {id(part): part for ladder in ladders for part in ladder.components}
     attachments = {name: value for part in components.values() for name, value in part.attachments()}
     discard(ladders, store, force)
     store.create()
     for name, value in attachments.items():
         store.attach(name, value)
+    if limits := {trial: dict(each) for ladder in ladders for trial, each in ladder.limits.items()}:
+        store.write_json(f"limits/{digest(limits)}.json", limits)
     problems = {preview_name(one.specs["target"], one.problem.horizon): one.problem for one in ladders if one.solver}
     for name, problem in problems.items():
         try:

@@ -1,7 +1,8 @@
-"""The standard charts of a task: its brackets, and its architectures at equal parameter counts."""
+"""The standard charts of a task: its brackets, and its architectures at equal sizes."""
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from seqtheory.analysis.curves import (
     Constant,
     Curve,
     Point,
+    Unit,
+    asks_states,
     best_constant,
     brackets,
     families,
@@ -18,7 +21,7 @@ from seqtheory.analysis.curves import (
 )
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.significance import yardstick
-from seqtheory.core.study import Chart, Panel, Series
+from seqtheory.core.study import Chart, Panel, Scale, Series
 from seqtheory.engine.results import Results
 
 MAX_PANELS = 11  # With the comparison, four rows of three.
@@ -28,13 +31,16 @@ PLATEAU = 1.001  # A larger model that only matches a smaller one is still drawn
 
 
 def bracket_chart(same_task: Sequence[Curve], results: Results) -> Chart:
-    """A panel for each architecture and choice of its fixed axes, then one that compares them all."""
+    """A panel for each architecture and choice of its fixed axes, then those that compare them all."""
     task, groups = same_task[0].task, families(same_task)
     constant = best_constant(same_task)
     shown = sorted(groups, key=lambda family: -len(brackets(family)))[:MAX_PANELS]
     panels = [_bracket_panel(family, constant, results) for family in groups if family in shown]
     if len(groups) > 1:
-        panels.append(_comparison_panel(same_task, constant))
+        panels.append(_comparison_panel(same_task, constant, "parameters"))
+    if len(groups) > 1 and asks_states(same_task):
+        declared = [replace(curve, points=[p for p in curve.points if p.states is not None]) for curve in same_task]
+        panels.append(_comparison_panel([curve for curve in declared if curve.points], constant, "states"))
     points = [point for curve in same_task for point in curve.points]
     notes = []
     if any(point.lower is not None for point in points):
@@ -54,9 +60,8 @@ def _values(values: Sequence[float | None]) -> list[float]:
     return [math.nan if value is None else value for value in values]
 
 
-def _floor(curves: Sequence[Curve]) -> float | None:
+def floor_of(points: Sequence[Point]) -> float | None:
     """One level for a panel: the floor of the points that are at theirs, else the least."""
-    points = [point for curve in curves for point in curve.points]
     reached = [point.floor for point in points if point.at_floor]
     return min(reached or [point.floor for point in points]) or None
 
@@ -77,7 +82,7 @@ def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: 
     notes, fitted = protocols(family), []
     for curve, label in labelled(family)[:MAX_CURVES]:
         group = "bracket" if curve is lead and not lead.is_trained else label
-        series.append(_error_series(label, curve.points, [p.x for p in curve.points], len(curve.diverged), group))
+        series.append(error_series(label, curve.points, [p.x for p in curve.points], len(curve.diverged), group))
         if curve is lead and (rate := rate_of(lead)):
             m = np.geomspace(rate.budgets[0], rate.budgets[-1], FIT_POINTS)
             name = f"fit to {lead.solver}: {rate.law}, c≈{rate.c:.3g} ({rate.low:.3g} to {rate.high:.3g})"
@@ -86,10 +91,17 @@ def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: 
     series += [*fitted, *_theory(lead, results)]
     series += _constant(constant, x)
     ylabel, note = f"{first.task.norm} error", "\n".join(notes)
-    return Panel(first.family, first.axis, ylabel, series, floor=_floor(family), note=note)
+    return Panel(
+        first.family,
+        first.axis,
+        ylabel,
+        series,
+        floor=floor_of([point for curve in family for point in curve.points]),
+        note=note,
+    )
 
 
-def _error_series(
+def error_series(
     label: str, points: Sequence[Point], x: Sequence[float], diverged: int = 0, group: str | None = None
 ) -> Series:
     """The medians, in a band from the best seed to the worst."""
@@ -127,31 +139,34 @@ def _theory(curve: Curve, results: Results) -> Iterator[Series]:
             yield Series(f"{bound['side']} bound {bound['source']}", x, values.tolist(), "dotted")
 
 
-def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None) -> Panel:
+def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None, unit: Unit) -> Panel:
     """For each architecture and solver, the models that score better than all smaller ones; without scores, each curve.
 
-    No bound is drawn: one holds for a shape, not for a parameter count.
+    No bound is drawn: one holds for a shape, not for a size.
     """
     series = []
     for alike in grouped(labelled(same_task), lambda pair: (pair[0].architecture, pair[0].made)).values():
         points = [point for curve, _ in alike for point in curve.points]
         if measure := yardstick(points):
             first = alike[0][0]
-            lines = [(f"{first.architecture}, {first.made}", _front(points, measure.scores))]
+            lines = [(f"{first.architecture}, {first.made}", _front(points, measure.scores, unit))]
         else:
             lines = [(f"{c.family}, {c.made if label == c.solver else label}", list(c.points)) for c, label in alike]
-        series += [_error_series(name, line, [point.parameters for point in line]) for name, line in lines]
+        series += [error_series(name, line, [point.size(unit) for point in line]) for name, line in lines]
     series = series[: 2 * MAX_CURVES]
     series += _constant(constant, [x for each in series for x in each.x])
     ylabel, note = f"{same_task[0].task.norm} error", "\n".join(protocols(same_task))
-    return Panel("at equal parameter counts", "parameters", ylabel, series, floor=_floor(same_task), note=note)
+    title = "at equal parameter counts" if unit == "parameters" else "at equal numbers of states"
+    floor = floor_of([point for curve in same_task for point in curve.points])
+    scale: Scale = "log" if all(x > 0 for each in series for x in each.x) else "linear"  # A model may have no state.
+    return Panel(title, unit, ylabel, series, scale, floor=floor, note=note)
 
 
-def _front(points: Sequence[Point], scores: Sequence[float]) -> list[Point]:
+def _front(points: Sequence[Point], scores: Sequence[float], unit: Unit) -> list[Point]:
     """By size, the points whose score no smaller one beats by more than rounding."""
     front, best = [], math.inf
-    for size in sorted({point.parameters for point in points}):
-        score, k = min((scores[k], k) for k, point in enumerate(points) if point.parameters == size)
+    for size in sorted({point.size(unit) for point in points}):
+        score, k = min((scores[k], k) for k, point in enumerate(points) if point.size(unit) == size)
         if score <= best * PLATEAU + points[k].floor:
             front.append(points[k])
             best = score

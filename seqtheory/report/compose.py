@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seqtheory.analysis.curves import Curve, Task, curves, grouped, protocols
+from seqtheory.analysis.lengths import shared_fits
 from seqtheory.analysis.profile import long_preview
 from seqtheory.analysis.verdicts import verdict
 from seqtheory.core.study import Chart
@@ -16,6 +17,7 @@ from seqtheory.engine.results import Results
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.report import tables
 from seqtheory.report.charts import bracket_chart
+from seqtheory.report.lengths import length_chart
 from seqtheory.report.page import Section, write_page
 from seqtheory.report.portrait import target_chart
 
@@ -28,12 +30,17 @@ def write_report(results: Results, folder: Path, errors: Sequence[float] = (), m
     Every task gets its verdict. Figures are drawn for the tasks whose title holds `match`; by default, for the twelve
     that were run last.
     """
-    tasks = grouped(curves(results), lambda curve: curve.task)
+    found = curves(results)
+    tasks = grouped(found, lambda curve: curve.task)
     if match is None:
         drawn = sorted(tasks, key=lambda task: _last_run(tasks[task], results), reverse=True)[:MAX_TASKS]
     else:
         drawn = [task for task in tasks if match in str(task)]
     sections = [_summary(results, tasks, len(drawn)), *_studies(results)]
+    for same_target in shared_fits(found, results):
+        if any(scores.curve.task._replace(horizon=p.x) in drawn for scores in same_target for p in scores.points):
+            chart = length_chart(same_target, tasks)
+            sections.append(Section(chart.title, charts=[chart], table=tables.length_table(same_target)))
     pictured: set[str] = set()
     for task in (task for task in tasks if task in drawn):
         sections += _task(tasks[task], results, errors, with_target=task.target not in pictured)

@@ -129,6 +129,7 @@ def _session(folder: Path) -> Iterator[None]:
 def _metrics(curve: Curve, point: Point, gap: TrainingGap | None) -> dict[str, float]:
     metrics = {
         "budget": point.x,
+        "states": point.states,
         curve.axis: point.x,
         "parameters": point.parameters,
         "error": point.error,

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from seqtheory.analysis.claims import bound_text
-from seqtheory.analysis.curves import Curve, Point, best_constant, brackets, families, labelled, protocols
+from seqtheory.analysis.curves import Curve, Point, asks_states, best_constant, brackets, families, labelled, protocols
+from seqtheory.analysis.lengths import Scores, names
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.verdicts import caveats, need, training_gaps, verdict
 
@@ -42,7 +43,7 @@ def verdict_table(tasks: Iterable[Sequence[Curve]]) -> pd.DataFrame:
 
 def bracket_table(same_task: Sequence[Curve]) -> pd.DataFrame:
     """A row for each point."""
-    constant = best_constant(same_task)
+    constant, by_states = best_constant(same_task), asks_states(same_task)
     return _frame(
         [
             {
@@ -50,6 +51,7 @@ def bracket_table(same_task: Sequence[Curve]) -> pd.DataFrame:
                 "solver": label,
                 "budget": f"{curve.axis} {point.x}",
                 "parameters": point.parameters,
+                "states": point.states if by_states else None,
                 "lower": bound_text(point.lower, "lower"),
                 "by": point.rows[0]["lower_source"],
                 "error": point.error,
@@ -62,6 +64,24 @@ def bracket_table(same_task: Sequence[Curve]) -> pd.DataFrame:
             }
             for curve, label in labelled(same_task)
             for point in curve.points
+        ]
+    )
+
+
+def length_table(same_target: Sequence[Scores]) -> pd.DataFrame:
+    """A row for each model and horizon."""
+    return _frame(
+        [
+            {
+                "model": name,
+                "trained on": scores.length,
+                "horizon": point.x,
+                "error": point.error if point.rows else None,
+                "over seeds": point.spread if point.rows else f"{point.diverged} diverged",
+                "accuracy": accuracy(point) if point.rows else None,
+            }
+            for scores, name in zip(same_target, names(same_target), strict=True)
+            for point in scores.points
         ]
     )
 
@@ -87,12 +107,12 @@ def rate_table(same_task: Sequence[Curve]) -> pd.DataFrame:
 
 def training_table(same_task: Sequence[Curve]) -> pd.DataFrame:
     """A row for each trained point."""
-    names = {curve.identity: label for curve, label in labelled(same_task)}
+    solvers = {curve.identity: label for curve, label in labelled(same_task)}
     return _frame(
         [
             {
                 "architecture": gap.curve.family,
-                "solver": names[gap.curve.identity],
+                "solver": solvers[gap.curve.identity],
                 "budget": f"{gap.curve.axis} {gap.point.x}",
                 "trained error": gap.point.error,
                 "unavoidable": bound_text(gap.unavoidable, "lower"),

@@ -364,3 +364,67 @@ def test_a_bound_is_claimed_for_its_shape_and_not_for_its_size():
     assert other["parameters"] <= ranking.limit and other["error"] < bound.lower
     assert str(ranking).startswith("Of the models that ran with at most 24 parameters, linear_rnn wins")
     assert str(bound) == "No linear_cnn of width 1, depth 7 can go below 0.763; other shapes of that size may."
+
+
+def test_a_width_chosen_by_a_limit_has_tried_that_limit():
+    def ladder(name, sizes, errors, **columns):
+        limits = [{"budget.parameters": limit} for limit in (300, 1000)]
+        made = zip(sizes, errors, limits, strict=True)
+        return [row for size, error, limit in made for row in rows(name, error, size, **limit, **columns)]
+
+    a, b = ladder("a", (290, 970), (0.5, 0.2)), ladder("b", (280, 990), (0.6, 0.1))
+    assert said(a, b).startswith("Of the models that ran with at most 1,000 parameters, b wins")
+
+
+def test_a_comparison_asked_by_states_is_ranked_by_states():
+    def ranked(asked):
+        stored = results(
+            rows("dense", 0.3, 8, trial="2", **asked),
+            rows("dense", 0.1, 80, trial="8", **asked),
+            rows("diagonal", 0.2, 24, trial="8", **asked),
+            rows("undeclared", 0.9, 24),
+        )
+        stored.records |= {str(states): stored.records["0"] | {"states": states} for states in (2, 8)}
+        found = curves(stored)
+        return verdict(found), bracket_chart(found, stored).panels[-1]
+
+    text, panel = ranked({"budget.states": 8})
+    assert text.startswith("Of the models that ran with at most 8 states, dense wins")
+    assert "for want of a declared one: undeclared. Of the models that ran with at most 24 parameters, diagonal" in text
+    assert panel.xlabel == "states" and [series.x for series in panel.series[:-1]] == [[2, 8], [8]]
+    text, panel = ranked({})
+    assert "states" not in text and panel.xlabel == "parameters"
+
+
+SEARCH = {"optimizer": "bfgs", "search": "0.003, 0.01, 0.03", "steps": 50}
+
+
+def searched(name, width=1, **columns):
+    made = rows(name, [0.1, 0.2], width, **SEARCH | columns)
+    return [row | {"learning_rate": rate} for row, rate in zip(made, (0.01, 0.03), strict=True)]
+
+
+def test_the_protocol_gives_the_search_and_each_optimiser_with_its_widths():
+    (curve,) = curves(results(searched("a")))
+    assert curve.protocol == "optimiser Adam then BFGS, rate picked of 0.003 to 0.03, steps 50, 2 seeds"
+    (curve,) = curves(
+        results(searched("a"), searched("a", 2), searched("a", 64, optimizer="soap", search="1e-3, 0.01"))
+    )
+    assert curve.protocol == (
+        "optimiser Adam then BFGS, rate picked of 0.003 to 0.03 (width 1 to 2); "
+        "optimiser SOAP, rate picked of 0.001 to 0.01 (width 64); steps 50, 2 seeds"
+    )
+
+
+def test_a_ranking_says_when_the_training_differs():
+    def fixed(name, errors, rate):
+        return rows(name, errors, optimizer="adam", learning_rate=rate, method=f"gradient({rate})")
+
+    assert "compares" not in said(searched("a"), searched("b"))
+    assert "by Adam then BFGS (rates 0.003, 0.01, 0.03) and the other by SOAP" in said(
+        searched("a"), searched("b", optimizer="soap")
+    )
+    assert "compares their training too" in said(searched("a"), searched("b", search="0.003, 0.03"))
+    a, b = fixed("a", [0.1], 0.01), fixed("b", [0.2], 0.1)
+    assert "by Adam (rate 0.01) and the other by Adam (rate 0.1)" in said(a, b)
+    assert "compares" not in said(a, fixed("a", [0.5], 0.1), b, fixed("b", [0.5], 0.01))

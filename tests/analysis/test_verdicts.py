@@ -97,7 +97,7 @@ def test_the_protocol_and_an_extrapolation_are_stated_everywhere(tmp_path, capsy
     solver = {"name": "gradient", "steps": 2, "length": 8, "learning_rate": 0.02}
     options = {"solver": solver, "horizon": 32, "norm": {"name": "sampled_l2", "precision": 0.2}, "seeds": [0, 1]}
     results = st.sweep("power_law", ["transformer", "gru"], width=2, depth=1, out=tmp_path, **options)
-    protocol = "optimiser adam, rate 0.02, steps 2, length 8, 2 seeds"
+    protocol = "optimiser Adam, rate 0.02, steps 2, length 8, 2 seeds"
     warning = "extrapolated: trained on 8 steps, scored on 32"
     warned = {curve.architecture: curve.points[0].extrapolation for curve in curves(results)}
     assert warned == {"gru": None, "transformer": warning}

@@ -30,7 +30,7 @@ def test_curse_of_memory_brackets_the_width(tmp_path):
     assert trained.y == []
     assert "gradient -, -" in chart.caption
     assert {panel.note for panel in chart.panels} == {
-        "Training of linear_rnn: optimiser adam, rate 0.01, steps 2, length 256, 1 seed."
+        "Training of linear_rnn: optimiser Adam, rate 0.01, steps 2, length 256, 1 seed."
     }
 
 
@@ -91,7 +91,7 @@ def test_architecture_matrix_has_a_row_for_each_architecture_at_equal_size(tmp_p
     cells = {row.rpartition(" (")[0]: value for row, (value,) in zip(heatmap.rows, heatmap.values, strict=True)}
     assert len(cells) == 11
     assert "Constructed: linear_cnn, linear_rnn." in errors.caption
-    assert "optimiser adam, rate 0.01, steps 1, length 16, 1 seed" in errors.caption
+    assert "optimiser Adam, rate 0.01, steps 1, length 16, 1 seed" in errors.caption
     assert cells["linear_cnn"] == cells["linear_rnn"] == 1e-4
     assert cells["lstm"] == pytest.approx(1, abs=0.2)
 
