@@ -75,7 +75,7 @@ def test_each_architecture_gets_its_largest_width(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n, e in registry.entries("architecture").items() if e.origin == "built-in"])
 def test_the_count_is_the_tables(name):
-    targets = {"sequence": "narma", "static": "bell", "continuous": "continuous_power_law", "two_time": "reversal"}
+    targets = {"sequence": "narma", "static": "cusp", "continuous": "continuous_power_law", "two_time": "reversal"}
     domain = registry.make("architecture", name).domains[0]
     target = "power_law" if name in ("linear_rnn", "linear_cnn") else targets[domain]
     solver = {"name": "auto", "steps": 1} if domain != "static" else {"name": "gradient", "steps": 1}
