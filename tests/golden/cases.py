@@ -146,6 +146,13 @@ LINEAR_RNN = {
     "hinf-all": SweepCase("exponential_sum", "linear_rnn", SEARCH, norm="hinf", horizon="all", width=[1]),
     "channels": SweepCase(kernel, "linear_rnn", SEARCH, norm="l2", width=[3]),
 }
+DIAGONAL = {
+    "modal": SweepCase("power_law", "ssm", SEARCH, solver="construct", horizon=32, width=[1, 2]),
+    "real": SweepCase(
+        "exponential_sum", named("ssm", parameterisation="best"), SEARCH, solver="construct", horizon=1024, width=[3]
+    ),
+    "complex": SweepCase(kernel, named("ssm", modes="complex"), SEARCH, solver="construct", width=[2]),
+}
 LINEAR_CNN = {
     "l2-all": SweepCase("power_law", "linear_cnn", SEARCH, norm="l2", horizon="all", width=[1, 2], depth=5),
     "hinf-all": SweepCase("kink", "linear_cnn", norm="hinf", horizon="all", effort="fast", width=[2], depth=5),
@@ -266,6 +273,7 @@ GROUPS = {
     "target": TARGETS,
     "architecture": ARCHITECTURES,
     "linear_rnn": LINEAR_RNN,
+    "ssm": DIAGONAL,
     "linear_cnn": LINEAR_CNN,
     "encoder_decoder": ENCODER_DECODER,
     "continuous": CONTINUOUS,

@@ -12,11 +12,12 @@ from seqtheory.numerics.arrays import Array
 
 
 class PoleMap(NamedTuple):
-    """The pole of a weight, a weight for a pole in (-10, 0), and the sign of the move that raises the pole."""
+    """The pole of a weight, a weight for a pole in [-fastest, 0), and the sign of the move that raises the pole."""
 
     pole: Callable[[Any, Any], Any]
     weight: Callable[[Array], Array]
     uphill: Callable[[Array], Array]
+    fastest: float = 40.0  # Where the map has no limit: a step then leaves 4e-18 of the state, which is rounding.
 
 
 POLE_MAPS = {
@@ -28,6 +29,9 @@ POLE_MAPS = {
         lambda w: -np.ones_like(w),
     ),
     "best": PoleMap(
-        lambda xp, w: -1 / (w * w + 0.1), lambda pole: np.sqrt(-1 / pole - 0.1), lambda w: np.copysign(1.0, w)
+        lambda xp, w: -1 / (w * w + 0.1),
+        lambda pole: np.sqrt(-1 / pole - 0.1),
+        lambda w: np.copysign(1.0, w),
+        fastest=10.0,
     ),
 }

@@ -1,4 +1,4 @@
-"""The construction of a linear RNN from a kernel."""
+"""The construction of a linear RNN, dense or diagonal, from a kernel."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.target import KernelTarget
 from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
+from seqtheory.families.linear_rnn.architectures.diagonal import SSM
+from seqtheory.families.linear_rnn.solvers.diagonal_ladder import DiagonalLadder
 from seqtheory.families.linear_rnn.solvers.kernel_samples import KernelSamples
 from seqtheory.families.linear_rnn.solvers.width_ladder import WidthLadder, rank_for
 
@@ -26,9 +28,7 @@ class HankelRealisation(Solver):
     def declines(self, problem: Problem) -> str | None:
         if not isinstance(problem.architecture, LinearRNN):
             return "builds only linear RNNs"
-        if not isinstance(problem.target, KernelTarget):
-            return "needs a target with a kernel"
-        return None if problem.norm in ("l1", "l2", "hinf") else "minimises l1, l2 or hinf only"
+        return _unsuited(problem)
 
     def check(self, problem: Problem, budget: Budget, runtime: Runtime) -> None:
         inputs, outputs = problem.target.signature.channels
@@ -45,3 +45,26 @@ class HankelRealisation(Solver):
         ladder = WidthLadder(problem)
         for job in jobs:
             yield Solution(job, ladder.weights(job.budget["width"]))
+
+
+@dataclass(frozen=True)
+class DiagonalRealisation(HankelRealisation):
+    """Builds an `ssm` as the linear RNN's construction in modal form, or by a search among the poles that it has."""
+
+    priority: ClassVar[int] = 5  # Below training, which is what `solver=auto` means for an `ssm`.
+
+    def declines(self, problem: Problem) -> str | None:
+        if not isinstance(problem.architecture, SSM):
+            return "builds only diagonal state-space models"
+        return _unsuited(problem)
+
+    def solve(self, problem: Problem, jobs: Sequence[Job], runtime: Runtime) -> Iterator[Solution]:
+        ladder = DiagonalLadder(problem)
+        for job in jobs:
+            yield Solution(job, ladder.weights(job.budget["width"]))
+
+
+def _unsuited(problem: Problem) -> str | None:
+    if not isinstance(problem.target, KernelTarget):
+        return "needs a target with a kernel"
+    return None if problem.norm in ("l1", "l2", "hinf") else "minimises l1, l2 or hinf only"

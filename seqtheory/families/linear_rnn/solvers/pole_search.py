@@ -10,6 +10,7 @@ from seqtheory.families.linear_rnn.numerics.pole_fit.reweighting import WEIGHTIN
 from seqtheory.families.linear_rnn.numerics.pole_fit.variable_projection import Fit, Projection
 from seqtheory.families.linear_rnn.solvers.kernel_samples import KernelSamples
 from seqtheory.families.linear_rnn.solvers.search_grids import Frequencies, GridValues, Lags
+from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.realisation import stabilised
 from seqtheory.numerics.systems.state_space import System
 
@@ -51,16 +52,19 @@ PLANS = {
 class PoleSearch:
     """Refines ascending widths in turn. Each one also starts from the two before it, with one more mode."""
 
-    def __init__(self, samples: KernelSamples, norm: str, effort: str) -> None:
-        self._samples, self._norm, self._plan = samples, norm, PLANS[effort, norm]
+    def __init__(self, samples: KernelSamples, norm: str, plan: Plan) -> None:
+        self._samples, self._norm, self._plan = samples, norm, plan
         self._grids: Frequencies | Lags = (Frequencies if norm == "hinf" else Lags)(samples, self._plan.density)
         self._use(self._grids.first)
         self._recent = [self._projection.empty(self._plain)]
 
     def _use(self, sampled: GridValues) -> None:
         grid, values = sampled
-        self._projection, self._plain = Projection(values, self._samples.radius), WEIGHTINGS[self._norm](grid)
+        self._projection, self._plain = self._projection_of(values), WEIGHTINGS[self._norm](grid)
         self._rows = self._plain.rows(values).size
+
+    def _projection_of(self, values: Array) -> Projection:
+        return Projection(values, self._samples.radius)
 
     def improve(self, width: int, realised: list[System], offer: Callable[[System], Measurement]) -> None:
         """Offer the best system found. While the grid misjudges its error, make it finer and go on."""
@@ -103,8 +107,11 @@ class PoleSearch:
             bases = [wider]
         for base in bases:
             if (gap := width - len(base.system.W)) <= 2:
-                poles = real_poles(base) if gap == 1 else complex_poles(base)
-                yield from filter(None, (self._with(base, [pole]) for pole in poles[: self._plan.modes]))
+                yield from filter(None, (self._with(base, [pole]) for pole in self._new_poles(base, gap)))
+
+    def _new_poles(self, base: Fit, states: int) -> Array:
+        """The most promising poles for one or two more states."""
+        return (real_poles(base) if states == 1 else complex_poles(base))[: self._plan.modes]
 
     def _with(self, base: Fit, poles: Iterable[complex]) -> Fit | None:
         weighting = base.weighting.restarted() if base.weighting.grid is self._plain.grid else self._plain

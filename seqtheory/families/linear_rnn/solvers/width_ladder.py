@@ -11,7 +11,7 @@ from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.families.linear_rnn.solvers.hankel_models import HankelModels
 from seqtheory.families.linear_rnn.solvers.kernel_samples import KernelSamples
-from seqtheory.families.linear_rnn.solvers.pole_search import PoleSearch
+from seqtheory.families.linear_rnn.solvers.pole_search import PLANS, PoleSearch
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.numerics.systems.realisation import modal, rescaled, shift_register, stabilised
 from seqtheory.numerics.systems.state_space import System, impulse_response
@@ -66,6 +66,11 @@ class WidthLadder:
                 self._is_finished = is_exact or self._is_out_of_reach()
         return samples.weights(self._best, width)
 
+    def best(self, width: int) -> Candidate:
+        """The error of `weights(width)`, and their system in working form, with no padding."""
+        self.weights(width)
+        return self._error, self._best
+
     def _is_out_of_reach(self) -> bool:
         """Whether most of the error lies past the taps, and doubling the width has done little against it."""
         if not self._samples.unread or self._width < 2 * rank_for(1) or self._width != rank_for(self._width):
@@ -87,7 +92,7 @@ class WidthLadder:
 
     @cached_property
     def _search(self) -> PoleSearch:
-        return PoleSearch(self._samples, self._problem.norm, self._problem.effort)
+        return PoleSearch(self._samples, self._problem.norm, PLANS[self._problem.effort, self._problem.norm])
 
     def _realised(self, width: int) -> list[System]:
         """Offer the Hankel realisations, and return them, best first.

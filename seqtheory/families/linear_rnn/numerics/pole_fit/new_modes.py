@@ -47,5 +47,6 @@ def _direction(fit: Fit) -> Array:
 def _scores(fit: Fit, waves: Array) -> Array:
     """How much of the squared cost each of the waves (nodes, count) would remove as an extra state."""
     columns = fit.weighting.rows(waves[:, None] * _direction(fit)[:, None])
-    columns -= fit.basis @ (fit.basis.T @ columns)
-    return ((fit.misfit.T @ columns) ** 2).sum(axis=0) / (np.einsum("rc,rc->c", columns, columns) + 1e-300)
+    basis, misfit = fit.basis[: len(columns)], fit.misfit[: len(columns)]  # Any further rows are a penalty's.
+    columns -= basis @ (basis.T @ columns)
+    return ((misfit.T @ columns) ** 2).sum(axis=0) / (np.einsum("rc,rc->c", columns, columns) + 1e-300)

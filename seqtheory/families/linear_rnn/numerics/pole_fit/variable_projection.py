@@ -5,6 +5,7 @@ meet and leave as a complex pair, and the states stay orthonormal however the po
 in the coefficients of the denominator, in which the residual is nearly linear, so a few steps suffice.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -105,31 +106,38 @@ class Projection:
         return best
 
     def _stepped(self, fit: Fit, damping: float) -> tuple[Fit, float]:
-        """One Levenberg-Marquardt step, and the damping for the next.
-
-        A state's gain is how strongly an injection into it bends the basis, so it is the unit in which K is damped.
-        """
-        W, U, C = fit.system
-        units = np.repeat(fit.weighting.grid.gains(fit.states), len(C))
-        path = _linearised(fit, units)
+        """One Levenberg-Marquardt step, and the damping for the next."""
+        path, take = self._linearised(fit)
         squares = fit.cost**2 + 1e-300  # An exact fit must not divide by zero.
 
         def attempt(damping: float) -> Trial[Fit] | None:
             promised = path.gain(damping * squares) / squares
             if not promised > ROUNDING:
                 return None
-            K = (path.solution(damping * squares) / units).reshape(len(W), len(C))
-            moved = self.fit(System(W + K @ C, U, C), fit.weighting)
+            moved = take(path.solution(damping * squares))
             return Trial(moved, 1 - (moved.cost / fit.cost) ** 2, promised) if moved else Trial()
 
         moved, damping = levenberg_marquardt_step(attempt, damping, DAMPING)
         return (moved, damping) if moved else (fit, min(damping, 1.0))
 
+    def _linearised(self, fit: Fit) -> tuple[RidgePath, Callable[[Array], Fit | None]]:
+        """The linear least-squares problem for a step, and the function that takes one.
 
-def _linearised(fit: Fit, units: Array) -> RidgePath:
-    """The linear least-squares problem for K, in the given units, with the changes that U can make projected out."""
-    jacobian = fit.weighting.rows(_derivatives(fit))
-    jacobian -= fit.basis @ (fit.basis.T @ jacobian)
+        A state's gain is how strongly an injection into it bends the basis, so it is the unit in which K is damped.
+        """
+        W, U, C = fit.system
+        units = np.repeat(fit.weighting.grid.gains(fit.states), len(C))
+
+        def take(step: Array) -> Fit | None:
+            K = (step / units).reshape(len(W), len(C))
+            return self.fit(System(W + K @ C, U, C), fit.weighting)
+
+        return projected(fit, fit.weighting.rows(_derivatives(fit)), units), take
+
+
+def projected(fit: Fit, jacobian: Array, units: Array) -> RidgePath:
+    """Least squares in the weighted `jacobian` (rows, inputs * unknowns), less the changes that U can make."""
+    jacobian = jacobian - fit.basis @ (fit.basis.T @ jacobian)
     factor = quick_factor(np.column_stack([jacobian.reshape(fit.misfit.size, -1), fit.misfit.ravel()]), STEP_CONDITION)
     return RidgePath(factor[:, :-1] / units, factor[:, -1])
 
