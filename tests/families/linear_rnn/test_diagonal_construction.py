@@ -45,7 +45,7 @@ def test_auto_trains_and_construct_builds_with_fewer_parameters():
 
 @pytest.mark.parametrize("horizon", [64, pytest.param("all", marks=SLOW)])
 @pytest.mark.parametrize("effort", ["fast", "standard", pytest.param("tight", marks=SLOW)])
-@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("norm", ["l1", "l2", pytest.param("hinf", marks=SLOW)])
 @pytest.mark.parametrize(("target", "architecture"), [(T.PowerLaw(2.2), REAL), (T.Kink(), COMPLEX)], ids=str)
 def test_it_matches_the_dense_construction_where_the_poles_fit(target, architecture, norm, effort, horizon):
     options = {"widths": [2, 4], "norm": norm, "effort": effort, "horizon": horizon}
@@ -143,6 +143,7 @@ def test_the_dense_upper_bound_is_not_claimed(architecture, norm):
     assert {bound.side for bound in bounds} == {"lower"}
 
 
+@SLOW
 def test_training_can_start_from_it():
     options = {"width": 3, "horizon": 32, "effort": "fast"}
     start = st.sweep("kink", COMPLEX, solver="construct", **options).table
