@@ -81,8 +81,8 @@ class Results:
         extra = sorted({key for row in rows for key in row}.difference(COLUMNS), key=lambda key: ("." in key, key))
         integers = {"seed", "parameters", *AXES, *(axis for record in records for axis in record["spec"]["budget"])}
         integers |= {f"budget.{size}" for size in SIZES}
-        if all(isinstance(row["states"], int | None) for row in rows):  # A plugin's details may have taken the name.
-            integers.add("states")
+        counts = ["states", *(key for key in extra if key.startswith("solver."))]  # A plugin may put anything there.
+        integers |= {key for key in counts if all(_is_count(row.get(key)) for row in rows)}
         types = dict.fromkeys(integers, "Int64") | dict.fromkeys(_FLOATS, "float64")
         return pd.DataFrame(
             {
@@ -216,6 +216,11 @@ def _row(record: Record) -> dict[str, Any]:
     for side in ("lower", "upper"):
         row[side], row[f"{side}_source"] = best_bound(bounds, side)
     return row
+
+
+def _is_count(value: Any) -> bool:
+    """Whether a column of 64-bit integers can hold the value."""
+    return value is None or (type(value) is int and abs(value) < 2**63)
 
 
 def _solver_columns(spec: Record, details: Record) -> dict[str, Any]:

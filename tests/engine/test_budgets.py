@@ -186,6 +186,8 @@ def test_the_table_has_each_solver_setting():
     row = st.sweep("delay", "linear_rnn", width=1, solver=Picks(options={"a": 1}), horizon=8).table.iloc[0]
     assert (row["solver.name"], row["solver.rate"], row["solver.grid"]) == ("picks", 0.2, "[1, 2]")
     assert json.loads(row["solver.options"]) == {"a": 1}
+    table = st.sweep("delay", "gru", parameters=[1, 12], solver=ONE_STEP, norm=ROUGH, horizon=4).table
+    assert table[["status", "solver.steps"]].to_csv(index=False).split()[1:] == ["declined,", "ok,1"]
 
 
 @pytest.mark.parametrize("name", ["format_1", "format_2"])
