@@ -20,7 +20,12 @@ def milliseconds(name, width, accelerator):
     runtime = st.Runtime(trainer={"accelerator": accelerator})
 
     def seconds(steps):
-        return timed(lambda: len(list(st.solvers.Gradient(steps=steps).solve(problem, [job], runtime))), patience=0)[0]
+        return timed(
+            lambda: len(
+                list(st.solvers.Gradient(steps, optimizer="adam", learning_rate=0.01).solve(problem, [job], runtime))
+            ),
+            patience=0,
+        )[0]
 
     seconds(1)
     return 1000 * (seconds(3 * STEPS) - seconds(STEPS)) / (2 * STEPS)

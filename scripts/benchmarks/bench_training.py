@@ -10,6 +10,7 @@ import seqtheory as st
 from seqtheory.engine import registry
 
 BATCH, LENGTH = 32, 256
+ADAM = {"optimizer": "adam", "learning_rate": 0.01}
 WIDTHS, SEEDS = (4, 8, 16, 32), 8
 LINEAR = st.targets.PowerLaw(1.2)
 NONLINEAR = st.targets.Wiener(linear=st.targets.Exponential(0.7))
@@ -32,7 +33,7 @@ def ours(target, name, widths, seeds, **parameters):
     fixed = {"depth": plain_torch.DEPTHS.get(name), "heads": 1, "feedforward": plain_torch.FEEDFORWARD}
     budgets = [{axis: (fixed | {"width": width})[axis] for axis in architecture.axes} for width in widths]
     jobs = [st.Job(budget, seed) for budget in budgets for seed in range(seeds)]
-    solver = st.solvers.Gradient(**{"batch_size": BATCH, "length": LENGTH, "loss": "sampled"} | parameters)
+    solver = st.solvers.Gradient(**ADAM | {"batch_size": BATCH, "length": LENGTH, "loss": "sampled"} | parameters)
     problem = st.Problem(target, architecture, "l2", solver.length)
     return lambda: [each.curves["loss"][-1, 1] for each in solver.solve(problem, jobs, st.Runtime())][-1]
 

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +15,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException, OverrideParseException
+from hydra.errors import HydraException, InstantiationException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, OmegaConfBaseException
 
@@ -73,10 +74,22 @@ def plan_cell(config: DictConfig, overrides: Sequence[str], open_store: Callable
         requests = experiments.requests(experiment, {key: value for key, value in grid.items() if key in typed})
         study = experiments.study(experiment)
     store = open_store(Path(str(values["out"])).expanduser().resolve())
-    runtime = runtime_for(store, values.get("trainer"))
+    runtime = runtime_for(store, _instantiated(values.get("trainer") or {}))
     destination = Destination(**values["logger"])
     ladders = [ladder for request in requests for ladder in plan(request, runtime, store)]
     return Cell(ladders, study, store, runtime, destination, values["report"], values["dry_run"], values["force"])
+
+
+def _instantiated(trainer: dict[str, Any]) -> dict[str, Any]:
+    """The trainer's options, with each `_target_` made. A user's class may lie here or in `--config-dir`."""
+    if "_target_" not in str(trainer):
+        return trainer
+    folders = os.getcwd(), os.environ.get(experiments.CONFIG_FOLDER)
+    sys.path.extend(folder for folder in folders if folder and folder not in sys.path)
+    try:
+        return hydra.utils.instantiate({key: trainer[key] for key in trainer.keys() - {"_target_"}}, _convert_="all")
+    except InstantiationException as error:
+        raise InputError(f"trainer: {' '.join(str(error).split())}") from None
 
 
 def plan_cells(overrides: Sequence[str], multirun: bool, config_dir: str | None, config_name: str) -> list[Cell]:

@@ -69,7 +69,8 @@ def main(arguments: list[str]) -> int:
         pending += [f"{same[0].store.root}/records/{trial}.json" for trial, step in left.items() if step]
     stopped = False
     if pending:
-        with terminal.progress(pending, sum(map(len, work))):
+        scratch = [folder for same in folders if (folder := same[0].runtime.scratch)]
+        with terminal.progress(pending, sum(map(len, work)), scratch):
             stopped = not _launch([*parsed.overrides, *flags])
     return max(int(stopped), *(_conclude(same) for same in folders))
 

@@ -5,11 +5,13 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
+from rich.text import Text
 
 from seqtheory.analysis.claims import bound_text
 from seqtheory.analysis.curves import (
@@ -26,6 +28,7 @@ from seqtheory.analysis.curves import (
 from seqtheory.analysis.lengths import Scores, names, shared_fits
 from seqtheory.analysis.verdicts import caveats, verdict
 from seqtheory.engine.results import Results
+from seqtheory.training.files import STATUS
 
 MAX_TASKS = 8  # The terminal gets a few screens; the report has the rest.
 MAX_ROWS = 40  # About one screen.
@@ -64,24 +67,39 @@ class _RecordProgress(Progress):
     """Counts records as they appear on disk, so it follows workers in other processes and on other machines."""
 
     pending: Sequence[str] = ()
+    scratch: Sequence[Path] = ()
     since = 0.0
 
     def get_renderables(self) -> Iterable[Any]:
         for task in self.tasks:
             self.pending = [path for path in self.pending if not self._written(path)]
             task.completed = (task.total or 0) - len(self.pending)
-        return super().get_renderables()
+        return [*super().get_renderables(), *self._trainings()]
+
+    def _trainings(self) -> Iterator[Text]:
+        """The line that each running training keeps up to date."""
+        for file in sorted(file for folder in self.scratch for file in folder.glob(f"*{STATUS}"))[:MAX_TASKS]:
+            with contextlib.suppress(OSError):  # It has just ended.
+                if file.stat().st_mtime >= self.since:
+                    yield Text(file.read_text())
 
     def _written(self, path: str) -> bool:
         return os.path.exists(path) and os.path.getmtime(path) >= self.since
 
 
 @contextlib.contextmanager
-def progress(pending: Sequence[str], total: int) -> Iterator[None]:
-    """A progress bar over `total` trials, of which the record files `pending` are still to be written."""
+def progress(pending: Sequence[str], total: int, scratch: Sequence[Path]) -> Iterator[None]:
+    """A progress bar over `total` trials, of which the record files `pending` are still to be written.
+
+    Below it stand the step, the loss and the time left of each training that keeps its files in `scratch`.
+    """
     columns = "trials", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = _RecordProgress(*columns, console=console(stderr=True), refresh_per_second=2)
-    bar.pending, bar.since = pending, time.time() - 1  # Some file systems round times down to a second.
+    bar.pending, bar.scratch, bar.since = (
+        pending,
+        scratch,
+        time.time() - 1,
+    )  # Some file systems round times down to a second.
     bar.add_task("trials", total=total)
     with bar:
         yield

@@ -153,10 +153,11 @@ def _exact_budget(model: Model) -> None:
 
 def _declared_state(state: State, architecture: Architecture, budget: Budget) -> None:
     require(isinstance(state, State), f"carried_state() gave {state!r}, which is no State")
-    for name, least in {"size": 0, "span": 1, "buffered": 0, "readout": 0}.items():
+    for name, least in {"size": 0, "per_step": 1, "span": 1, "buffered": 0, "readout": 0}.items():
         value = getattr(state, name)
         is_count = isinstance(value, int | np.integer) and value >= least
-        require(is_count or (value is None and name in ("size", "readout")), f"{name}={value} is no count from {least}")
+        is_optional = name in ("size", "per_step", "readout")
+        require(is_count or (value is None and is_optional), f"{name}={value} is no count from {least}")
     require(architecture.is_causal, "only a causal model carries a state")
     require(state.span > 1 or not state.buffered, f"{state}: there is a buffer, but no convolution")
     require(state.size is None or state.buffered <= state.size, f"{state}: the buffer is larger than the state")

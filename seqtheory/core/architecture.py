@@ -40,6 +40,8 @@ class State:
 
     size: int | None
     """The real numbers in h: every layer's state, buffer and cache. None if they grow with the length."""
+    per_step: int | None = None
+    """Where `size` is None because h is a cache: the numbers that each step adds to it."""
     continuous: bool = False
     """Whether h is a continuous function of the inputs, as it is not after a threshold or a quantiser."""
     affine: bool = False
@@ -151,6 +153,14 @@ class Architecture(Component, ABC):
 def builds_own_module(architecture: Architecture) -> bool:
     """Whether the module is one of seqtheory's, which all compute in float64."""
     return type(architecture).build.__module__.startswith("seqtheory.")
+
+
+class HasParameterCount(Capability):
+    """The parameters can be counted without building a module, and so without torch."""
+
+    @abstractmethod
+    def parameter_count(self, budget: Budget, signature: Signature) -> int:
+        """What `count` gives for a model of this budget. A subclass may build anything, so it must say so again."""
 
 
 class HasKernel(Capability):

@@ -21,7 +21,10 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Runtime:
-    """Where a solver runs; none of it enters a key. `scratch` outlives a killed process, and is None without `out`."""
+    """Where a solver runs; none of it enters a key. `scratch` outlives a killed process, and is None without `out`.
+
+    A file there whose name begins with a job's key and a hyphen is removed once that job's weights are stored.
+    """
 
     scratch: Path | None = None
     trainer: Mapping[str, Any] = field(default_factory=dict)

@@ -65,6 +65,8 @@ class Target(Component, ABC):
     kind: ClassVar[str] = "target"
     domain: ClassVar[str]
     default_norm: ClassVar[str] = "l2"
+    training_loss: ClassVar[Literal["squared_error", "cross_entropy"]] = "squared_error"
+    """With `cross_entropy`, a model gives logits and the target probabilities."""
 
     def __post_init__(self) -> None:
         refuse_shadowing(type(self), units="Units", signature="Signature", domain="str|Literal")
@@ -78,6 +80,10 @@ class Target(Component, ABC):
     @abstractmethod
     def sample(self, rng: np.random.Generator, batch: int, length: int) -> tuple[Array, Array]:
         """Training inputs and outputs. A domain without a free time axis ignores `length`."""
+
+    def training_mask(self, x: Array) -> Array | None:
+        """Which outputs for the inputs `x` count in the training loss: (batch, time), or None for all."""
+        return None
 
     @property
     def units(self) -> Units | None:

@@ -128,6 +128,7 @@ def _saved(ladder: Ladder, job: Job, solution: Solution, seconds: float, store: 
     fit["files"] = store.add_arrays("weights", {} if fit["diverged"] else weights)
     fit["files"] |= store.add_arrays("evidence", curves)
     store.write_json(f"fits/{job.key}.json", fit)
+    store.clear_scratch(job.key)
     return _scored(ladder, job.budget, fit, store)
 
 

@@ -58,6 +58,14 @@ def fingerprint(component: Component) -> Fingerprint:
     return Fingerprint(digest(code), summaries | {digest(key): (text, []) for key, text in walk.named()})
 
 
+def hash_of(value: object) -> str:
+    """An exact hash of an object that is no component, such as a callback: its code and its present content."""
+    walk, held = _Walk(type(value).__module__.partition(".")[0]), _Held()
+    walk.package = "" if is_library(walk.package) else walk.package
+    walk.visit("", value, held)
+    return digest(held.summarised())
+
+
 def same(first: Data, second: Data) -> Data:
     """The entries of `first` that `second` has too, up to rounding."""
     shared = ((key, first[key], second[key]) for key in first.keys() & second.keys())

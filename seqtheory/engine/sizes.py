@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqtheory.core.architecture import TIED, Architecture, Budget
+from seqtheory.core.architecture import TIED, Architecture, Budget, HasParameterCount
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
-from seqtheory.core.target import Signature
+from seqtheory.core.target import DataTarget, Signature
 from seqtheory.numerics.arrays import Arrays
 
 if TYPE_CHECKING:
@@ -22,9 +22,26 @@ class TooLargeToCount(Exception):
 
 
 def states(problem: Problem, budget: Budget) -> int | None:
-    """The declared state's size; None if there is none, or it has no bound."""
+    """The declared state's size; None if there is none, or it has no bound.
+
+    A cache that grows is counted as the last scored step finds it: with an entry for each earlier step.
+    """
     state = problem.architecture.carried_state(budget, problem.target.signature)
-    return None if state is None or state.size is None else int(state.size)
+    if state is None:
+        return None
+    if state.size is not None:
+        return int(state.size)
+    if state.per_step and (steps := _steps(problem)):
+        return int(state.per_step) * (steps - 1)
+    return None
+
+
+def _steps(problem: Problem) -> int | None:
+    """The length of the longest run that is scored."""
+    target = problem.target
+    if isinstance(target, DataTarget):
+        return problem.shared("longest test run", lambda: max(len(run.x) for run in target.segments("test")))
+    return problem.horizon if isinstance(problem.horizon, int) else None
 
 
 def recorded_states(problem: Problem, budget: Budget) -> int | None:
@@ -48,6 +65,8 @@ class ParameterCounts:
 
     def __call__(self, budget: Budget) -> int:
         """Raises whatever `build` does, where it refuses the budget."""
+        if isinstance(self.architecture, HasParameterCount) and "parameter_count" in vars(type(self.architecture)):
+            return self.architecture.parameter_count(budget, self.signature)
         if self._shapes_suffice:
             return self._from_shapes(budget)
         if any(width < budget["width"] and count > MOST_BUILT for width, count in self._built.items()):

@@ -240,8 +240,13 @@ class Store:
         """Have a fit made again from the start. Its weights stay for the trials that were scored on them."""
         self.staged.pop(f"fits/{fit}.json", None)
         if self.root:
-            for file in [self.root / f"fits/{fit}.json", *self.root.glob(f"checkpoints/{fit}-*")]:
-                file.unlink(missing_ok=True)
+            (self.root / f"fits/{fit}.json").unlink(missing_ok=True)
+        self.clear_scratch(fit)
+
+    def clear_scratch(self, fit: str) -> None:
+        """Remove what a solver kept of a fit while it worked on it."""
+        for file in self.root.glob(f"checkpoints/{fit}-*") if self.root else ():
+            file.unlink(missing_ok=True)
 
     def attach(self, name: str, value: Array | Path) -> None:
         """Keep an intact copy of an array or a file that a component uses, so that the store can rebuild it."""

@@ -129,4 +129,9 @@ class Widths:
         name = self._excess(width, limits)
         assert name
         shape = ", ".join(f"{axis} {value}" for axis, value in self.budget(width).items())
-        return f"no width fits budget.{name}={limits[name]}: {shape} has {self._size(name, width):,} {name}"
+        reason = f"no width fits budget.{name}={limits[name]}: {shape} has {self._size(name, width):,} {name}"
+        architecture, horizon = self.problem.architecture, self.problem.horizon
+        state = (
+            architecture.carried_state(self.budget(width), self.problem.target.signature) if name == "states" else None
+        )
+        return f"{reason} on horizon {horizon}" if state and state.size is None and horizon else reason

@@ -5,24 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqtheory.core.target import Segment
+from seqtheory.core.target import Segment, Target
 from seqtheory.numerics.arrays import Array
 
 TRAINING_STREAM, VALIDATION_STREAM = 0x7261696E, 0x76616C69  # "rain" and "vali": arbitrary, and used nowhere else.
 WARM_UP_PARTS = 4  # A longer warm-up forgets more of a wrong state, and leaves fewer rows to learn from.
 
 
-class Batch(NamedTuple):
-    """Inputs and outputs. `scored` (batch, time, 1) marks the rows that count; None means all."""
+class Examples(NamedTuple):
+    """Inputs and outputs. `mask` (batch, time, 1) marks the rows that count; None means all."""
 
     x: Array
     y: Array
-    scored: Array | None = None
+    mask: Array | None = None
 
 
 def generator(seed: int, step: int) -> np.random.Generator:
     """The randomness of one step, from a stream that no norm draws its test inputs from."""
     return np.random.default_rng([TRAINING_STREAM, seed, step])
+
+
+def examples(target: Target, rng: np.random.Generator, batch: int, length: int) -> Examples:
+    """Fresh examples of a target that can be sampled."""
+    x, y = target.sample(rng, batch, length)
+    mask = target.training_mask(x)
+    return Examples(x, y, None if mask is None else np.asarray(mask, bool).reshape(*y.shape[:-1], 1))
 
 
 class Windows:
@@ -40,7 +47,7 @@ class Windows:
         scored = np.maximum(self.sizes - self.starts, 0)
         self.chances = scored / scored.sum()
 
-    def draw(self, rng: np.random.Generator, batch: int) -> Batch:
+    def draw(self, rng: np.random.Generator, batch: int) -> Examples:
         """`batch` windows, each around a scored row. Those of a short segment repeat its last row, unscored."""
         chosen = rng.choice(len(self.sizes), (batch, 1), p=self.chances)
         sizes, starts, warm_up = self.sizes[chosen], self.starts[chosen], self.length // WARM_UP_PARTS
@@ -49,13 +56,13 @@ class Windows:
         rows = begins + np.arange(self.length)
         scored = (rows >= np.maximum(starts, np.where(begins > 0, begins + warm_up, 0))) & (rows < sizes)
         index = self.firsts[chosen] + np.minimum(rows, sizes - 1)
-        return Batch(self.x[index], self.y[index], scored[..., None])
+        return Examples(self.x[index], self.y[index], scored[..., None])
 
 
-def whole(segments: Sequence[Segment]) -> list[Batch]:
+def whole(segments: Sequence[Segment]) -> list[Examples]:
     """The segments, those of equal length in one batch."""
     batches = []
     for size in sorted({len(segment.x) for segment in segments}):
         x, y, starts = map(np.array, zip(*(segment for segment in segments if len(segment.x) == size), strict=True))
-        batches.append(Batch(x, y, (np.arange(size) >= starts[:, None])[..., None]))
+        batches.append(Examples(x, y, (np.arange(size) >= starts[:, None])[..., None]))
     return batches

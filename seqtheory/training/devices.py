@@ -14,34 +14,32 @@ from typing import Any
 
 import cloudpickle
 
-from seqtheory.core.errors import InputError, unknown
+from seqtheory.core.errors import InputError
 from seqtheory.core.solver import Solution
 from seqtheory.training.files import read_solutions
+from seqtheory.training.options import PLACEMENT
 from seqtheory.training.task import Task
 
-DEFAULTS = {"accelerator": "auto", "devices": 1, "strategy": "auto"}
-CHOICES = {"accelerator": ("auto", "cpu", "cuda", "gpu"), "strategy": ("auto", "ddp")}
 MAX_CPU_RANKS = 64  # Each imports torch and Lightning, at 400 MB: more is surely a slip.
 LOG_TAIL = 2000  # Characters of a failed child's output: about one traceback.
+RENDEZVOUS = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
 TASK_FILE, RESULT_FILE = "task.pickle", "solutions.npz"
 
 
-def check(trainer: Mapping[str, Any]) -> int:
-    """The number of processes that the options ask for. The usual ones are checked without importing torch."""
-    for key in trainer.keys() - DEFAULTS.keys():
-        raise unknown("trainer option", key, DEFAULTS)
-    options = DEFAULTS | dict(trainer)
-    for key, choices in CHOICES.items():
-        if options[key] not in choices:
-            raise unknown(f"trainer.{key}", options[key], choices)
-    return 1 if options["devices"] == 1 and options["accelerator"] in ("auto", "cpu") else _ranks(resolve(trainer))
+def ranks(trainer: Mapping[str, Any]) -> int:
+    """The number of processes that the options ask for. The usual ones are counted without importing torch."""
+    options = PLACEMENT | dict(trainer)
+    is_plain = options["devices"] == 1 and options["accelerator"] in ("auto", "cpu")
+    if options["num_nodes"] > 1 and (missing := [name for name in RENDEZVOUS if name not in os.environ]):
+        raise InputError(f"trainer.num_nodes={options['num_nodes']}: set {', '.join(missing)} on every node.")
+    return options["num_nodes"] * (1 if is_plain else _local_ranks(resolve(trainer)))
 
 
 def resolve(trainer: Mapping[str, Any]) -> dict[str, Any]:
     """Lightning's `accelerator` and `devices`, the latter as a list of GPUs or a number of CPU ranks."""
     import torch
 
-    options = DEFAULTS | dict(trainer)
+    options = PLACEMENT | dict(trainer)
     devices, gpus = options["devices"], 0 if options["accelerator"] == "cpu" else torch.cuda.device_count()
     everything = devices in ("auto", -1)
     if not gpus:
@@ -56,14 +54,15 @@ def resolve(trainer: Mapping[str, Any]) -> dict[str, Any]:
     return {"accelerator": "cuda", "devices": list(dict.fromkeys(chosen))}
 
 
-def _ranks(options: Mapping[str, Any]) -> int:
+def _local_ranks(options: Mapping[str, Any]) -> int:
     return options["devices"] if options["accelerator"] == "cpu" else len(options["devices"])
 
 
-def train(task: Task, options: Mapping[str, Any]) -> list[Solution]:
-    """The task's solutions, under resolved options."""
-    if _ranks(options) > 1:
-        return _in_child(task, {**options, "strategy": "ddp"})
+def train(task: Task, trainer: Mapping[str, Any]) -> list[Solution]:
+    """The task's solutions, under the trainer's options."""
+    options = {**trainer, **resolve(trainer), "strategy": "auto"}
+    if _local_ranks(options) * options.get("num_nodes", 1) > 1:
+        return _in_child(task, options | {"strategy": "ddp"})
     from seqtheory.training.fit import fit
 
     return fit(task, options)
@@ -85,20 +84,22 @@ def _in_child(task: Task, options: Mapping[str, Any]) -> list[Solution]:
                 return solutions
         log.seek(0)
         raise RuntimeError(
-            f"training on {_ranks(options)} devices ended with status {status}: {log.read()[-LOG_TAIL:]}"
+            f"training on {_local_ranks(options)} devices ended with status {status}: {log.read()[-LOG_TAIL:]}"
         )
 
 
 def _environment(options: Mapping[str, Any]) -> dict[str, str]:
-    """This process's import path and share of the cores, and a rendezvous of its own on loopback."""
+    """This process's import path and share of the cores. On one node, the ranks meet on loopback."""
     import torch
 
-    inherited = ("LOCAL_RANK", "NODE_RANK", "GROUP_RANK", "RANK", "WORLD_SIZE", "MASTER_PORT")
+    inherited = {"LOCAL_RANK", "GROUP_RANK", "RANK", "WORLD_SIZE"}
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "MASTER_ADDR": "127.0.0.1"}
+    is_alone = options.get("num_nodes", 1) == 1
+    dropped = inherited.union(RENDEZVOUS) if is_alone else inherited
     return {
-        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
-        **{key: value for key, value in os.environ.items() if key not in inherited},
-        "MASTER_ADDR": "127.0.0.1",
-        "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // _ranks(options))),
+        **(loopback if is_alone else {}),
+        **{key: value for key, value in os.environ.items() if key not in dropped},
+        "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // _local_ranks(options))),
         "PYTHONPATH": os.pathsep.join(os.path.abspath(entry) for entry in sys.path),
         "PYTHONSAFEPATH": "1",
     }

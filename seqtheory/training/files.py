@@ -12,6 +12,9 @@ import numpy as np
 
 from seqtheory.core.solver import Job, Solution
 
+STATUS = ".status"
+"""The suffix of the file that holds a line on a running training."""
+
 ARRAYS = ("weights", "curves")
 
 

@@ -1,229 +1,189 @@
-"""The LightningModule: every job of a task, advanced by one optimiser."""
+"""The LightningModule: every job of a task, advanced by one optimiser. An epoch is the steps between validations."""
 
 import itertools
 import math
 import time
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
+from torch.utils.data import Dataset
 
-from seqtheory.core import foreign
-from seqtheory.core.architecture import SEED, Architecture, builds_own_module
 from seqtheory.core.solver import Solution
-from seqtheory.training.hints import hints_of
-from seqtheory.training.objectives import Objective, Shard, objective_of
+from seqtheory.core.target import DataTarget
+from seqtheory.training.members import records_of, with_seed
+from seqtheory.training.objectives import Batch, Objective, Shard, objective_of
 from seqtheory.training.progress import Progress
-from seqtheory.training.stack import Stack
 from seqtheory.training.task import Task
-from seqtheory.training.unreached import zero_unreached
 
 CURVE_POINTS = 150  # On each of two scales: about what a plot resolves.
 VALIDATIONS = 50  # More find the best step more closely, and each runs all the validation rows.
-WARM_UP = 0.05  # The share of the steps in which the rate rises, while Adam's moments settle.
-ADAM: dict[str, Any] = {
-    "betas": (0.9, 0.99),
-    "eps": 1e-10,
-}  # Below torch's: a short run needs a short memory, a tiny gradient a step.
-LBFGS_HISTORY = 30  # More pairs model the curvature better, and cost time in every iteration.
-LINE_SEARCH_STEPS = 25  # torch's own limit.
-SPARE_SEED = 2**31 - 2  # Far from any that a user would give.
-TINY = torch.finfo(torch.float64).tiny
-OVERFLOWED = 1e3
-"""Above the logarithm of any finite loss: what a line search is told where the loss overflows."""
-
-
-def schedule(step: int, steps: int) -> float:
-    """The share of the learning rate at `step`: a linear warm-up times a half cosine."""
-    return min(1.0, (step + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+LONGEST_EPOCH = 100  # Steps. A checkpoint waits for an epoch's end.
 
 
 class Training(LightningModule):
-    """A batch is a step's number, from 0 to `steps`; the last one only scores the final weights.
+    """What the optimisers share: batches, losses, validation and curves. It logs `train_loss` and `val_loss`.
 
-    Members share nothing but the optimiser, which is elementwise for Adam; L-BFGS gets tasks of one job. Devices each
-    take a shard of every batch and add up losses and gradients, so all make the same decisions.
+    Unless `is_watched`, by the user's callbacks or logger, it logs nothing, and validates only where that is needed.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, is_watched: bool = False) -> None:
         super().__init__()
-        self.automatic_optimization = False
-        self.task, self.recipe = task, task.recipe
+        self.task, self.recipe, self.is_watched = task, task.recipe, is_watched
         self.objective = objective_of(task)
-        self.records = cast(list[Progress], nn.ModuleList(_records(task, self.objective)))
+        self.records = cast(list[Progress], nn.ModuleList(records_of(task, self.objective)))
+        self.seeds = sorted({seed for record in self.records for seed in record.seeds})
+        self.boundaries = self._boundaries()
+        """The first step of each epoch, and last the number of steps."""
         steps = task.recipe.steps
-        self.validated = _spaced(np.linspace(0, steps, VALIDATIONS + 1))
-        self.plotted = _spaced(np.linspace(0, steps, CURVE_POINTS)) | _spaced(np.geomspace(1, steps, CURVE_POINTS))
-        self.next_step = 0
-        self.optimizer_state: dict[str, Any] | None = None
-        self._last_trial: tuple[Tensor, Tensor, Tensor] | None = None
+        self.plotted = {*_spaced(np.linspace(0, steps, CURVE_POINTS)), *_spaced(np.geomspace(1, steps, CURVE_POINTS))}
+        self.error = math.nan
+        """The median of the members' latest training errors."""
+        self._losses: dict[Progress, Tensor] = {}
+        self._validation: dict[Progress, Tensor] = {}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Lightning notes the running hook fifty times a step, and torch would search each note for tensors."""
+        (object if name == "_current_fx_name" else LightningModule).__setattr__(self, name, value)
+
+    def _boundaries(self) -> list[int]:
+        epochs = max(VALIDATIONS, math.ceil(self.recipe.steps / LONGEST_EPOCH))
+        return _spaced(np.linspace(0, self.recipe.steps, epochs + 1))
+
+    @property
+    def validates_often(self) -> bool:
+        """Whether the kept weights are the best of every epoch's. Else fresh batches make the last ones the best."""
+        return self.is_watched or self.recipe.searches_lines or isinstance(self.task.target, DataTarget)
 
     @property
     def seconds(self) -> float:
-        """The time spent on the models themselves, that before a resume included."""
+        """The time spent on the models' own forward passes, that before a resume included."""
         return sum(record.seconds for record in self.records)
 
-    def train_dataloader(self) -> range:
-        return range(self.next_step, self.recipe.steps + 1)
+    @property
+    def shard(self) -> Shard:
+        return Shard(self.global_rank, self.trainer.world_size)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        offsets = [record.stack.offset for record in self.records]
-        self.optimizer: torch.optim.Optimizer = (
-            torch.optim.Adam(offsets, **ADAM, fused=True)
-            if self.recipe.optimizer == "adam"
-            else torch.optim.LBFGS(
-                offsets,
-                max_iter=1,
-                max_eval=LINE_SEARCH_STEPS,
-                tolerance_grad=0.0,
-                tolerance_change=0.0,
-                history_size=LBFGS_HISTORY,
-                line_search_fn="strong_wolfe",
-            )
-        )
-        if self.optimizer_state:
-            self.optimizer.load_state_dict(self.optimizer_state)
-        return self.optimizer
+    @property
+    def epoch_steps(self) -> range:
+        return range(*self.boundaries[self.current_epoch : self.current_epoch + 2])
 
-    def training_step(self, step: int) -> None:
-        alive = [record for record in self.records if record.is_alive]
-        for record in alive:
+    def train_dataloader(self) -> Iterable[Batch]:
+        each = self.trainer.accumulate_grad_batches
+        draws = range(self.epoch_steps.start * each, self.epoch_steps.stop * each)
+        return cast(Iterable[Batch], _Batches(self.objective, self.seeds, draws, self.shard))
+
+    def val_dataloader(self) -> Iterable[Batch]:
+        return Repeated(self.objective.validation, 1)
+
+    def training_step(self, batch: Batch, batch_index: int) -> Tensor:
+        """The sum of the members' losses: they share no weight, so each gets the gradient of its own."""
+        self._batch, losses = batch, {}
+        draw = self._draw(batch_index)
+        for record in self._active():
             start = time.perf_counter()
-            self._observe(record, step)
+            if not record.stack.hints.vectorises:
+                seed_dropout(self.device, record.seeds[0], draw)
+            losses[record] = self.objective.losses(record.stack, batch.of(self._rows(record)))
             record.seconds += time.perf_counter() - start
-        self.next_step = step + 1
-        if step == self.recipe.steps or not any(record.is_alive for record in alive):
-            self.trainer.should_stop = True
-        elif self.recipe.learning_rate:
-            self.optimizer.param_groups[0]["lr"] = self.recipe.learning_rate * schedule(step, self.recipe.steps)
-            self.optimizer.step()
-        else:
-            self._lbfgs_step(alive[0])
+        self._losses = {record: self._mean(loss.detach()) for record, loss in losses.items()}
+        return torch.cat(list(losses.values())).sum()
+
+    def _draw(self, batch_index: int) -> int:
+        """The number that seeds whatever the module draws on this batch."""
+        return self.epoch_steps.start * self.trainer.accumulate_grad_batches + batch_index
+
+    def _active(self) -> list[Progress]:
+        """Several devices wait for every tensor's gradient, so there a stack goes on after it has diverged."""
+        return [record for record in self.records if record.is_alive or self.trainer.world_size > 1]
+
+    def _rows(self, record: Progress) -> slice | list[int]:
+        return slice(None) if list(record.seeds) == self.seeds else [self.seeds.index(seed) for seed in record.seeds]
+
+    def _mean(self, losses: Tensor) -> Tensor:
+        return self.trainer.strategy.reduce(losses.clone(), reduce_op="mean") if self.trainer.world_size > 1 else losses
+
+    def _note(self, step: int, losses: dict[Progress, Tensor]) -> None:
+        """Add the training losses after `step` steps to the curves."""
+        if step in self.plotted:
+            for record, each in losses.items():
+                record.plot("loss", step, each)
+        if step in self.plotted or self.is_watched:
+            self.error = _median(losses)
+        if self.is_watched:
+            self.log("train_loss", torch.tensor(self.error, dtype=torch.float64), batch_size=1)
+
+    def validation_step(self, batch: Batch, batch_index: int) -> None:
+        for record in self.records:
+            added = self.objective.validate(record.stack, batch)
+            self._validation[record] = self._validation[record] + added if batch_index else added
+
+    def on_validation_epoch_end(self) -> None:
+        if self.trainer.sanity_checking and self.global_step:  # A resumed run has validated these weights.
+            return
+        for record, losses in self._validation.items():
+            if self.validates_often and not self.objective.is_exact:
+                record.plot("validation", self.global_step, losses)
+            record.keep_if_better(self.global_step, losses)
+        if self.is_watched:
+            self.log("val_loss", torch.tensor(_median(self._validation), dtype=torch.float64), batch_size=1)
+
+    @torch.no_grad()
+    def on_train_end(self) -> None:
+        """End each loss curve at the last weights, on a batch that they have not seen."""
+        step = self.global_step
+        batch = self.transfer_batch_to_device(self.objective.batch(self.seeds, step, Shard()), self.device, 0)
+        for record in self.records:
+            seed_dropout(self.device, record.seeds[0], step)
+            record.plot("loss", step, self.objective.losses(record.stack, batch.of(self._rows(record))))
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return batch if device.type == "cpu" else batch.to(device)
 
     def solutions(self) -> list[Solution]:
         """The results, in the order of the task's jobs."""
-        return [_with_seed(self.task, each) for record in self.records for each in record.solutions()]
-
-    def _observe(self, record: Progress, step: int) -> None:
-        """Score the present weights, and leave each member's gradient scaled to unit length.
-
-        That clips an exploding gradient, and keeps Adam's steps from shrinking as the loss falls by decades.
-        """
-        losses, gradient = self._evaluate(self.objective, record, step)
-        guiding, broken = losses, _broken(losses, gradient)
-        if broken - record.diverged.keys() and self.objective.fallback:
-            milder, slope = self._evaluate(self.objective.fallback, record, step)
-            guiding, members = losses.clone(), sorted(broken)
-            guiding[members], gradient[members] = milder[members], slope[members]
-            broken = _broken(guiding, gradient)
-        record.retire(broken, step, guiding, gradient)
-        gradient = gradient / gradient.abs().amax(1, keepdim=True).clamp_min(TINY)
-        record.stack.offset.grad = gradient / torch.linalg.vector_norm(gradient, dim=1, keepdim=True).clamp_min(1)
-        if step in self.plotted:
-            record.plot("loss", step, losses)
-        if not self.objective.validation:
-            if self.objective.is_fixed or step == self.recipe.steps:
-                record.keep_if_better(step, losses)
-        elif step in self.validated:
-            self._validate(record, step)
-
-    def _validate(self, record: Progress, step: int) -> None:
-        record.eval()
-        with torch.no_grad():
-            losses = self.objective.validate(record.stack)
-        record.train()
-        record.plot("validation", step, losses)
-        record.keep_if_better(step, losses)
-
-    def _evaluate(self, objective: Objective, record: Progress, step: int) -> tuple[Tensor, Tensor]:
-        """Each member's loss and its gradient, over all devices."""
-        offset, trainer = record.stack.offset, self.trainer
-        if objective is self.objective and self._last_trial and torch.equal(self._last_trial[0], offset):
-            return self._last_trial[1:]
-        if not record.stack.hints.vectorises:
-            _seed_dropout(offset.device, record.seeds[0], 0 if objective.is_fixed else step)
-        shard = Shard(trainer.global_rank, trainer.world_size)
-        losses = objective.losses(record.stack, record.seeds, step, shard)
-        (gradient,) = torch.autograd.grad(losses, offset, torch.ones_like(losses))
-        if trainer.world_size > 1:
-            total = trainer.strategy.reduce(torch.column_stack([losses.detach(), gradient]), reduce_op="sum")
-            return total[:, 0], total[:, 1:].contiguous()
-        return losses.detach(), gradient
-
-    def _lbfgs_step(self, record: Progress) -> None:
-        """One iteration on the logarithm of the loss, which makes L-BFGS's thresholds relative."""
-        offset, start = record.stack.offset, time.perf_counter()
-
-        def closure() -> float:
-            losses, gradient = self._evaluate(self.objective, record, 0)
-            self._last_trial = offset.detach().clone(), losses, gradient
-            loss = max(float(losses), TINY)
-            is_finite = math.isfinite(loss + float(gradient.sum()))
-            offset.grad = gradient / loss if is_finite else torch.zeros_like(gradient)
-            return math.log(loss) if is_finite else OVERFLOWED
-
-        before = offset.detach().clone()
-        self.optimizer.step(closure)
-        record.seconds += time.perf_counter() - start
-        if torch.equal(before, offset):
-            self._observe(record, self.recipe.steps)
-            self.trainer.should_stop = True
+        return [with_seed(self.task, each) for record in self.records for each in record.solutions()]
 
 
-def _records(task: Task, objective: Objective) -> Iterator[Progress]:
-    """One stack for the seeds of a budget if its module vectorises, else one for each job.
+class _Batches(Dataset[Batch]):
+    """An epoch's batches, each drawn when it is needed."""
 
-    A constructed model may use less than its budget, so it has a shape, and a stack, of its own.
-    """
-    architecture, signature = task.architecture, task.target.signature
-    probe = foreign.probe(signature.inputs, architecture.domains)
-    stacked = partial(Stack, scales=objective.scales, allow_single=task.recipe.allow_single)
-    if task.starts:
-        for job, start in zip(task.jobs, task.starts, strict=True):
-            restored = partial(architecture.restore, job.budget, signature, start)
-            stack = stacked([restored()], hints_of(restored(), probe))
-            stack.keep_units()
-            yield Progress(stack, [job])
-        return
-    for budget, group in itertools.groupby(task.jobs, lambda job: job.budget):
-        initial, jobs = partial(architecture.initial, budget, signature), list(group)
-        hints = hints_of(initial(SPARE_SEED), probe)
-        for together in [jobs] if hints.vectorises else [[job] for job in jobs]:
-            stack = stacked([initial(job.seed or 0) for job in together], hints)
-            if task.target.domain == "sequence":
-                zero_unreached(stack, objective.outputs, partial(initial, SPARE_SEED))
-            yield Progress(stack, together)
+    def __init__(self, objective: Objective, seeds: Sequence[int], draws: range, shard: Shard) -> None:
+        self.objective, self.seeds, self.draws, self.shard = objective, seeds, draws, shard
+
+    def __len__(self) -> int:
+        return len(self.draws)
+
+    def __getitem__(self, index: int) -> Batch:
+        return self.objective.batch(self.seeds, self.draws[index], self.shard)
 
 
-def _with_seed(task: Task, solution: Solution) -> Solution:
-    """Note the seed in the weights, if `build` draws something that is not saved. Else `restore` gives another map."""
-    architecture, signature, job = task.architecture, task.target.signature, solution.job
-    is_rebuilt = type(architecture).restore is Architecture.restore and not task.starts
-    if not job.seed or builds_own_module(architecture) or not is_rebuilt:
-        return solution
-    seeded = solution.weights | {f"{SEED}{job.seed}": np.empty(0)}
-    probe = foreign.probe(signature.inputs, architecture.domains)
-    modules = (architecture.restore(job.budget, signature, weights) for weights in (solution.weights, seeded))
-    without, with_ = (foreign.output(module, {}, probe) for module in modules)
-    is_needless = without is not None and with_ is not None and torch.equal(without, with_)
-    return solution if is_needless else replace(solution, weights=seeded)
+class Repeated:
+    """Ready batches. Lightning would take a plain list for several loaders."""
+
+    def __init__(self, batches: Sequence[Batch], times: int) -> None:
+        self.batches, self.times = batches, times
+
+    def __len__(self) -> int:
+        return len(self.batches) * self.times
+
+    def __iter__(self) -> Any:
+        return itertools.chain.from_iterable(itertools.repeat(self.batches, self.times))
 
 
-def _broken(losses: Tensor, gradient: Tensor) -> set[int]:
-    """The members whose loss or gradient is not finite."""
-    return {member for member, total in enumerate((losses + gradient.sum(1)).tolist()) if not math.isfinite(total)}
-
-
-def _seed_dropout(device: torch.device, seed: int, step: int) -> None:
-    """Make what a module draws from torch's global generator a function of its own seed and the step."""
+def seed_dropout(device: torch.device, seed: int, draw: int) -> None:
+    """Make what a module draws from torch's global generator a function of its own seed and the batch."""
     source = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-    source.manual_seed(hash((seed, step)))
+    source.manual_seed(hash((seed, draw)))
 
 
-def _spaced(steps: Any) -> set[int]:
-    return set(np.rint(steps).astype(int).tolist())
+def _median(losses: dict[Progress, Tensor]) -> float:
+    errors = [error for record, each in losses.items() for error in record.errors(each)]
+    return float(np.median(np.nan_to_num(errors, nan=math.inf, posinf=math.inf)))
+
+
+def _spaced(steps: Any) -> list[int]:
+    return sorted(set(np.rint(steps).astype(int).tolist()))

@@ -1,10 +1,11 @@
-"""Losses. Each is a squared error, one for each member of a stack, in the stack's scales."""
+"""Losses and their batches. A loss is a mean over the scored rows, one for each member of a stack, in its scales."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,47 @@ import torch
 from torch import Tensor
 
 from seqtheory.core.architecture import HasKernel
-from seqtheory.core.target import DataTarget, KernelTarget
+from seqtheory.core.target import DataTarget, KernelTarget, Target
 from seqtheory.numerics.arrays import Array
-from seqtheory.training.data import Batch, Windows, generator, whole
+from seqtheory.training.data import VALIDATION_STREAM, Examples, Windows, examples, generator, whole
 from seqtheory.training.stack import Scales, Stack
 from seqtheory.training.task import Recipe, Task
 
 HINF_OVERSAMPLING = 8  # Frequencies to a lag. By Bernstein's inequality, the grid then misses the peak by under 2%.
 FALLBACK_LAGS = 256  # Over so few lags, the loss of a pole overflows only beyond about 4.
+VALIDATION_ROWS, VALIDATION_POINTS = 2**15, 2**12  # Several batches: less noise than a step's, for little time.
+HARD_SHARE, POOL = 4, 16
+"""A line search takes a quarter of its batch from the worst of 16 batches. Rare inputs can blow a model up, and a
+batch that is kept for many steps would otherwise seldom hold one."""
+
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "squared_error": lambda output, y: (output - y).square(),
+    "cross_entropy": lambda output, y: -y * output.log_softmax(-1),
+}
+"""By a target's `training_loss`, each output's term of a row's loss."""
+
+
+class Batch(NamedTuple):
+    """What a step reads. A sampled `x`, `y` and `mask` have a first axis of seeds, and then one of examples.
+
+    `mask` is 1 on the scored rows; None scores all. `rows` counts each seed's scored rows, on all devices together.
+    For a kernel loss `y` holds the target's taps, and `x` each seed's periodogram or nothing.
+    """
+
+    x: Any
+    y: Tensor
+    mask: Tensor | None = None
+    rows: Any = None
+
+    def of(self, members: slice | list[int]) -> "Batch":
+        """The part of some seeds."""
+        if self.rows is None:
+            return self._replace(x=None if self.x is None else self.x[members])
+        return _mapped(self, lambda part: part[members])
+
+    def to(self, device: torch.device) -> "Batch":
+        """The same on a device."""
+        return _mapped(self, lambda part: part.to(device))
 
 
 class Shard(NamedTuple):
@@ -30,38 +64,60 @@ class Shard(NamedTuple):
 
 
 class Objective(ABC):
-    """`scales` holds the target's RMS input and output. The loss `is_fixed` if it is the same at every step."""
+    """`scales` holds the target's RMS input and output. The loss `is_exact` if it draws nothing."""
 
     scales: Scales
-    is_fixed: bool
-    validation: Sequence[Batch] = ()
-    fallback: "Objective | None" = None
+    is_exact = False
+    is_squared = True
+    fallback: "KernelLoss | None" = None
     """A milder loss, whose gradient leads back from weights at which this one overflows."""
 
-    def __init__(self) -> None:
-        self._step = 0
-        self._drawn: dict[tuple[int, ...], Any] = {}
+    def __init__(self, target: Any, recipe: Recipe) -> None:
+        self.target, self.recipe = target, recipe
 
     @abstractmethod
-    def losses(self, stack: Stack, seeds: tuple[int, ...], step: int, shard: Shard) -> Tensor:
-        """This device's share of each member's loss. The shares of all devices add up to the loss."""
+    def batch(self, seeds: Sequence[int], step: int, shard: Shard) -> Batch:
+        """This device's part of a step's batch."""
+
+    def lasting_batch(self, stack: Stack, seed: int, step: int, shard: Shard) -> Batch:
+        """The same for a line search on one model, which keeps it for many steps."""
+        return self.batch([seed], step, shard)
+
+    @abstractmethod
+    def losses(self, stack: Stack, batch: Batch) -> Tensor:
+        """This device's share of each member's loss. The mean over the devices is the loss."""
 
     @abstractmethod
     def outputs(self, stack: Stack) -> Tensor:
         """What the loss reads of each member, at one step."""
 
-    def validate(self, stack: Stack) -> Tensor:
-        """Each member's loss on the `validation` batches, which training never sees."""
-        batches = [_Tensors([batch] * len(stack.offset), Shard(), stack) for batch in self.validation]
-        return torch.stack([batch.squared_errors(stack) for batch in batches]).sum(0) / sum(b.rows for b in batches)
+    @cached_property
+    def validation(self) -> list[Batch]:
+        """Batches that neither training nor a norm reads, each for one seed."""
+        target, length = self.target, self.recipe.length
+        if isinstance(target, DataTarget):
+            held_out = whole(target.segments("validation"))
+        else:
+            count = max(1, VALIDATION_ROWS // length) if target.domain == "sequence" else VALIDATION_POINTS
+            held_out = [examples(target, np.random.default_rng(VALIDATION_STREAM), count, length)]
+        batches = [_batch([each], Shard()) for each in held_out]
+        rows = sum(batch.rows for batch in batches)
+        return [batch._replace(rows=rows) for batch in batches]
 
-    def _shared(self, seeds: tuple[int, ...], step: int, draw: Callable[[list[np.random.Generator]], Any]) -> Any:
-        """What `draw` makes of each seed's randomness at `step`, once for all budgets. A fixed loss keeps step 0's."""
-        if step != self._step and not self.is_fixed:
-            self._step, self._drawn = step, {}
-        if seeds not in self._drawn:
-            self._drawn[seeds] = draw([generator(seed, self._step) for seed in seeds])
-        return self._drawn[seeds]
+    def validate(self, stack: Stack, batch: Batch) -> Tensor:
+        """What one of the `validation` batches adds to each member's loss."""
+        return self._sampled(stack, batch.of([0] * len(stack.offset)))
+
+    def _sampled(self, stack: Stack, batch: Batch) -> Tensor:
+        return self._terms(stack, batch).flatten(1).sum(1).double() / batch.rows
+
+    def _terms(self, stack: Stack, batch: Batch) -> Tensor:
+        x, y = ((values / scale).to(stack.dtype) for values, scale in zip(batch[:2], stack.scales, strict=True))
+        output = stack.respond(x)
+        if output.shape != y.shape:
+            raise ValueError(f"the model gives {tuple(output.shape[1:])}, the target {tuple(y.shape[1:])}")
+        terms = LOSSES[self.target.training_loss](output, y)
+        return terms if batch.mask is None else terms * batch.mask
 
 
 def objective_of(task: Task) -> Objective:
@@ -69,109 +125,130 @@ def objective_of(task: Task) -> Objective:
     target, recipe = task.target, task.recipe
     if isinstance(target, KernelTarget) and isinstance(task.architecture, HasKernel):
         return KernelLoss(target, recipe) if recipe.kernel_norm else PeriodicLoss(target, recipe)
-    if isinstance(target, DataTarget):
-        draw = partial(Windows(target.segments("train"), recipe.length).draw, batch=recipe.batch_size)
-        return SampledLoss(draw, recipe, whole(target.segments("validation")))
-    return SampledLoss(lambda rng: Batch(*target.sample(rng, recipe.batch_size, recipe.length)), recipe)
+    return SampledLoss(target, recipe)
 
 
-class KernelLoss(Objective):
-    """The recipe's norm of the difference between the two kernels, on `length` lags."""
-
-    is_fixed = True
+class OfKernel(Objective, ABC):
+    """A loss of a linear model that reads only its kernel, on `length` lags."""
 
     def __init__(self, target: KernelTarget, recipe: Recipe) -> None:
-        super().__init__()
+        super().__init__(target, recipe)
         taps = target.taps(recipe.length)
-        self.taps, self.recipe = torch.tensor(taps.copy()), recipe
+        self.taps = torch.tensor(taps.copy())
         self.scales = Scales(1.0, _rms(taps) * math.sqrt(len(taps)))
         if len(taps) > FALLBACK_LAGS:  # Over 16,384 lags, a pole that strays to 1.03 already overflows.
-            self.fallback = type(self)(target, replace(recipe, length=FALLBACK_LAGS))
-
-    def losses(self, stack: Stack, seeds: tuple[int, ...], step: int, shard: Shard) -> Tensor:
-        error = self._errors(stack)
-        if self.recipe.kernel_norm == "l2":
-            return error.square().sum((1, 2, 3)) / shard.ranks
-        if self.recipe.kernel_norm == "l1":
-            return _spectral(error).sum(1).square() / shard.ranks
-        response = torch.fft.rfft(error, HINF_OVERSAMPLING * len(self.taps), 1)
-        return _spectral(response).amax(1).square() / shard.ranks
+            norm = recipe.kernel_norm or "l2"
+            self.fallback = KernelLoss(target, replace(recipe, length=FALLBACK_LAGS, kernel_norm=norm))
 
     def outputs(self, stack: Stack) -> Tensor:
         return stack.kernels(len(self.taps), self.taps.shape[2])
 
-    def _errors(self, stack: Stack) -> Tensor:
+    def _errors(self, stack: Stack, batch: Batch) -> Tensor:
         """(members, lags, outputs, inputs)."""
-        self.taps = self.taps.to(stack.offset.device)
-        return self.outputs(stack) - self.taps / stack.scales.y
+        return self.outputs(stack) - batch.y[: len(self.taps)] / stack.scales.y
 
 
-class PeriodicLoss(KernelLoss):
+class KernelLoss(OfKernel):
+    """The square of the recipe's norm of the difference between the two kernels."""
+
+    is_exact = True
+
+    def batch(self, seeds: Sequence[int], step: int, shard: Shard) -> Batch:
+        return Batch(None, self.taps)
+
+    def losses(self, stack: Stack, batch: Batch) -> Tensor:
+        error = self._errors(stack, batch)
+        if self.recipe.kernel_norm == "l2":
+            return error.square().sum((1, 2, 3))
+        if self.recipe.kernel_norm == "l1":
+            return _spectral(error).sum(1).square()
+        response = torch.fft.rfft(error, HINF_OVERSAMPLING * len(self.taps), 1)
+        return _spectral(response).amax(1).square()
+
+    @cached_property
+    def validation(self) -> list[Batch]:
+        return [Batch(None, self.taps)]
+
+    def validate(self, stack: Stack, batch: Batch) -> Tensor:
+        return self.losses(stack, batch)
+
+
+class PeriodicLoss(OfKernel):
     """The sampled loss of a linear model of a linear target, with each input sequence as its own warm-up.
 
     Every output then depends on all `length` lags; from rest, lag s would count only (length - s) / length times. The
     convolution is circular, so by Parseval the loss is the error's spectrum weighted by the batch's periodogram.
     """
 
-    def __init__(self, target: KernelTarget, recipe: Recipe) -> None:
-        super().__init__(target, recipe)
-        self.law, self.is_fixed = target.law, recipe.optimizer == "lbfgs"
-
-    def losses(self, stack: Stack, seeds: tuple[int, ...], step: int, shard: Shard) -> Tensor:
-        periodograms = self._shared(seeds, step, lambda rngs: self._periodograms(rngs).to(stack.offset.device))
-        error = torch.fft.rfft(self._errors(stack), dim=1)
-        weighted = (error[..., None] * periodograms[:, :, None]).sum(3)
-        return (torch.view_as_real(weighted) * torch.view_as_real(error)).flatten(1).sum(1) / shard.ranks
-
-    def _periodograms(self, rngs: Sequence[np.random.Generator]) -> Tensor:
-        """(members, frequencies, inputs, inputs), with the weight of each frequency in a mean over the rows."""
-        batch, (lags, _, inputs) = self.recipe.batch_size, self.taps.shape
-        spectra = [np.fft.rfft(self.law.draw(rng, (batch, lags, inputs)), axis=1) for rng in rngs]
+    def batch(self, seeds: Sequence[int], step: int, shard: Shard) -> Batch:
+        """`x` is (seeds, frequencies, inputs, inputs), with the weight of each frequency in a mean over the rows."""
+        count, (lags, _, inputs) = self.recipe.batch_size, self.taps.shape
+        draws = [self.target.law.draw(generator(seed, step), (count, lags, inputs)) for seed in seeds]
+        spectra = [np.fft.rfft(x, axis=1) for x in draws]
         power = np.stack([(x[:, :, :, None] * x[:, :, None, :].conj()).sum(0) for x in spectra])
         power[:, 1 : (lags + 1) // 2] *= 2
-        return torch.from_numpy(power / (batch * lags**2))
+        return Batch(torch.from_numpy(power / (count * lags**2)), self.taps)
+
+    def losses(self, stack: Stack, batch: Batch) -> Tensor:
+        error = torch.fft.rfft(self._errors(stack, batch), dim=1)
+        weighted = (error[..., None] * batch.x[:, :, None]).sum(3)
+        return (torch.view_as_real(weighted) * torch.view_as_real(error)).flatten(1).sum(1)
 
 
 class SampledLoss(Objective):
-    """The mean, over a batch's scored rows, of the squared Euclidean error."""
+    """The target's `training_loss` on fresh examples, or on random windows of a recording."""
 
-    def __init__(
-        self, draw: Callable[[np.random.Generator], Batch], recipe: Recipe, validation: Sequence[Batch] = ()
-    ) -> None:
-        super().__init__()
-        self.draw, self.is_fixed, self.validation = draw, recipe.optimizer == "lbfgs", validation
-        self.typical = draw(generator(0, 0))
-        self.scales = Scales(_rms(self.typical.x), _rms(self.typical.y))
+    def __init__(self, target: Target, recipe: Recipe) -> None:
+        super().__init__(target, recipe)
+        self.windows = Windows(target.segments("train"), recipe.length) if isinstance(target, DataTarget) else None
+        self.typical = self._draw(generator(0, 0), recipe.batch_size)
+        self.is_squared = target.training_loss == "squared_error"
+        self.scales = Scales(_rms(self.typical.x), _rms(self.typical.y) if self.is_squared else 1.0)
+
+    def _draw(self, rng: np.random.Generator, count: int) -> Examples:
+        return self.windows.draw(rng, count) if self.windows else examples(self.target, rng, count, self.recipe.length)
+
+    def batch(self, seeds: Sequence[int], step: int, shard: Shard) -> Batch:
+        return _batch([self._draw(generator(seed, step), self.recipe.batch_size) for seed in seeds], shard)
+
+    def lasting_batch(self, stack: Stack, seed: int, step: int, shard: Shard) -> Batch:
+        if self.windows:  # A recording's worst windows are its noisiest.
+            return self.batch([seed], step, shard)
+        rng, count = generator(seed, step), self.recipe.batch_size
+        usual, pool = _mapped(self._draw(rng, count), np.array), self._draw(rng, POOL * count)
+        slices = [_mapped(pool, itemgetter(slice(first, first + count))) for first in range(0, POOL * count, count)]
+        with torch.no_grad():
+            terms = torch.cat(
+                [self._terms(stack, _batch([each], Shard()).to(stack.offset.device))[0] for each in slices]
+            )
+        worst = terms.flatten(1).sum(1).argsort(descending=True, stable=True)[: count // HARD_SHARE].cpu().numpy()
+        for kept, drawn in zip(usual, pool, strict=True):
+            if kept is not None and drawn is not None:
+                kept[: len(worst)] = drawn[worst]
+        return _batch([usual], shard)
+
+    def losses(self, stack: Stack, batch: Batch) -> Tensor:
+        return self._sampled(stack, batch)
 
     def outputs(self, stack: Stack) -> Tensor:
-        return stack.respond(_Tensors([self.typical] * len(stack.offset), Shard(), stack).x)
-
-    def losses(self, stack: Stack, seeds: tuple[int, ...], step: int, shard: Shard) -> Tensor:
-        batch = self._shared(seeds, step, lambda rngs: _Tensors([self.draw(rng) for rng in rngs], shard, stack))
-        return batch.squared_errors(stack) / batch.rows
+        x = torch.from_numpy(np.stack([self.typical.x / stack.scales.x] * len(stack.offset)))
+        return stack.respond(x.to(stack.dtype))
 
 
-class _Tensors:
-    """A shard of each member's batch, as the stack reads it. `rows` counts the scored rows of all shards."""
+def _mapped(parts: Any, function: Callable[[Any], Any]) -> Any:
+    return parts._make(None if part is None else function(part) for part in parts)
 
-    def __init__(self, batches: Sequence[Batch], shard: Shard, stack: Stack) -> None:
-        def tensor(arrays: Any) -> Tensor:
-            own = np.stack([array[shard.rank :: shard.ranks] for array in arrays])
-            return torch.from_numpy(own).to(stack.offset.device, stack.dtype)
 
-        x, y, scored = zip(*batches, strict=True)
-        self.x = tensor([each / stack.scales.x for each in x])
-        self.y = tensor([each / stack.scales.y for each in y])
-        self.scored = None if scored[0] is None else tensor(scored)
-        rows = [math.prod(b.y.shape[:-1]) if b.scored is None else int(b.scored.sum()) for b in batches]
-        self.rows = torch.tensor(rows, device=stack.offset.device)
+def _batch(drawn: Sequence[Examples], shard: Shard) -> Batch:
+    """A device's shard of each seed's examples. `rows` is divided among the devices, whose gradients are averaged."""
 
-    def squared_errors(self, stack: Stack) -> Tensor:
-        output = stack.respond(self.x)
-        if output.shape != self.y.shape:
-            raise ValueError(f"the model gives {tuple(output.shape[1:])}, the target {tuple(self.y.shape[1:])}")
-        error = output - self.y if self.scored is None else (output - self.y) * self.scored
-        return error.square().flatten(1).sum(1).double()
+    def tensor(arrays: Any) -> Tensor:
+        return torch.from_numpy(np.stack([array[shard.rank :: shard.ranks] for array in arrays]))
+
+    x, y, masks = zip(*drawn, strict=True)
+    rows = [math.prod(each.y.shape[:-1]) if each.mask is None else int(each.mask.sum()) for each in drawn]
+    share = torch.tensor(rows, dtype=torch.float64).clamp_min(1) / shard.ranks
+    return Batch(tensor(x), tensor(y), None if masks[0] is None else tensor(masks), share)
 
 
 def _spectral(matrices: Tensor) -> Tensor:

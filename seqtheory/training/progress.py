@@ -19,9 +19,9 @@ class Progress(nn.Module):
     best_loss: Tensor
     best_step: Tensor
 
-    def __init__(self, stack: Stack, jobs: Sequence[Job]) -> None:
+    def __init__(self, stack: Stack, jobs: Sequence[Job], is_squared: bool) -> None:
         super().__init__()
-        self.stack, self.jobs = stack, jobs
+        self.stack, self.jobs, self.is_squared = stack, jobs, is_squared
         self.seeds = tuple(job.seed or 0 for job in jobs)
         self.register_buffer("best_offset", torch.zeros_like(stack.origin))
         self.register_buffer("best_loss", torch.full((len(jobs),), math.inf, dtype=torch.float64))
@@ -32,10 +32,10 @@ class Progress(nn.Module):
         self.best_buffers: dict[str, Tensor] = {}
 
     def get_extra_state(self) -> Any:
-        return self.curves, self.diverged, self.seconds, self.best_buffers
+        return self.curves, self.diverged, self.seconds, self.best_buffers, self.stack.dtype
 
     def set_extra_state(self, state: Any) -> None:
-        self.curves, self.diverged, self.seconds, self.best_buffers = state
+        self.curves, self.diverged, self.seconds, self.best_buffers, self.stack.dtype = state
 
     @property
     def is_alive(self) -> bool:
@@ -44,12 +44,13 @@ class Progress(nn.Module):
 
     def plot(self, curve: str, step: int, losses: Tensor) -> None:
         """Add a point to each member's curve, in the units of the error."""
-        errors = self._errors(losses)
+        errors = self.errors(losses)
         points = [math.nan if member in self.diverged else error for member, error in enumerate(errors)]
         self.curves.setdefault(curve, []).append([step, *points])
 
-    def _errors(self, losses: Tensor) -> list[float]:
-        return (losses.sqrt() * self.stack.scales.y).tolist()
+    def errors(self, losses: Tensor) -> list[float]:
+        """The losses in the target's units."""
+        return (losses.sqrt() * self.stack.scales.y if self.is_squared else losses).tolist()
 
     def keep_if_better(self, step: int, losses: Tensor) -> None:
         """Remember the present weights of each member whose loss is its lowest yet."""
@@ -82,14 +83,19 @@ class Progress(nn.Module):
     def solutions(self) -> list[Solution]:
         """Each member's best weights, with its curves. `validation_error` is the loss by which they were chosen."""
         self.stack.caller.model.load_state_dict(self.best_buffers, strict=False)
-        solutions, errors = [], self._errors(self.best_loss)
+        solutions, errors = [], self.errors(self.best_loss)
         for member, weights in enumerate(self.stack.weights(self.best_offset)):
+            if not math.isfinite(errors[member]):
+                self.diverged.setdefault(member, "the validation loss is never finite")
             curves = {name: np.array(points)[:, [0, member + 1]] for name, points in self.curves.items()}
             solutions.append(
                 Solution(
                     self.jobs[member],
                     weights,
-                    {"best_step": int(self.best_step[member]), "validation_error": errors[member]},
+                    {
+                        "best_step": int(self.best_step[member]),
+                        "validation_error": None if member in self.diverged else errors[member],
+                    },
                     {name: curve[np.isfinite(curve[:, 1])] for name, curve in curves.items()},
                     self.diverged.get(member),
                     self.seconds / len(self.jobs),

@@ -80,6 +80,20 @@ class Stack(nn.Module):
         for origin in self.origin:
             origin.copy_(self.row({name: tensor / self.gains[name] for name, tensor in self.named(origin).items()}))
 
+    def in_strides(self, rows: Tensor) -> Tensor:
+        """Weights in the units of `offset`. The padding is zero."""
+        return (rows / self.stride).where(self.stride != 0, 0)
+
+    def move_origin_to_zero(self) -> None:
+        """Hold the weights in `offset` itself, so that an optimiser's weight decay pulls them to zero."""
+        self.offset.detach().copy_(self.in_strides(self.origin))
+        self.origin.zero_()
+
+    def narrow(self) -> None:
+        """Compute in float32, whatever the module's hints say."""
+        self.dtype = torch.float32
+        self.caller.model._apply(lambda tensor: tensor.float() if tensor.dtype == torch.float64 else tensor)
+
     def named(self, rows: Tensor) -> dict[str, Tensor]:
         """Rows (..., size) cut into the module's tensors (..., *shape)."""
         tensors = {}
@@ -115,7 +129,7 @@ class Stack(nn.Module):
         """The kernels (members, lags, outputs, inputs) of members that are convolutions."""
         model: Any = self.caller.model
         if self.hints.impulse_responses:
-            return model.impulse_responses(lags, **self.named(self.rows(self.offset)))
+            return model.impulse_responses(lags, **self.named(self.rows(self.offset).to(self.dtype)))
         if self.hints.impulse_response:
             return self.map(lambda member: member.impulse_response(lags))
         impulses = self.origin.new_zeros(inputs, lags, inputs, dtype=self.dtype)

@@ -10,22 +10,31 @@ from seqtheory.core.solver import Job
 from seqtheory.core.target import Target
 from seqtheory.numerics.arrays import Arrays
 
+Optimizer = Literal["adam", "adamw", "soap", "lbfgs", "bfgs"]
+LINE_SEARCHES = ("lbfgs", "bfgs")
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """The gradient solver's parameters, with every default resolved.
+    """One run of one optimiser, with every default resolved.
 
-    With `kernel_norm`, the loss is that norm of the kernel's error on `length` lags. Else it is the RMS error on
-    batches of `batch_size` sequences of `length` steps. L-BFGS has no `learning_rate`.
+    With `kernel_norm`, the loss is that norm of the kernel's error on `length` lags. Else it is the target's loss on
+    batches of `batch_size` sequences of `length` steps. A line search has no `learning_rate`.
     """
 
-    optimizer: Literal["adam", "lbfgs"]
+    optimizer: Optimizer
     steps: int
     learning_rate: float | None
     batch_size: int
     length: int
     kernel_norm: str | None
     allow_single: bool
+    weight_decay: float = 0.0
+
+    @property
+    def searches_lines(self) -> bool:
+        """Whether the optimiser compares losses, and so needs the same batch over many steps."""
+        return self.optimizer in LINE_SEARCHES
 
 
 @dataclass(frozen=True, eq=False)

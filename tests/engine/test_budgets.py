@@ -1,7 +1,10 @@
 """Widths chosen by a number of parameters or states, held to the table's own columns and to brute force."""
 
+import itertools
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -10,6 +13,7 @@ import pytest
 import torch
 
 import seqtheory as st
+from seqtheory.core.architecture import HasParameterCount
 from seqtheory.core.solver import Runtime
 from seqtheory.engine import experiment, registry
 from seqtheory.engine.plan import Request, plan
@@ -88,12 +92,43 @@ def test_the_count_is_the_tables(name):
 
 def test_states_count_all_that_is_carried():
     assert [widths(name, states=[8, 17]) for name in ("gru", "lstm", "linear_rnn")] == [[8, 17], [4, 8], [8, 17]]
+    assert widths("linear_cnn", states=[42, 43], depth=4) == [2, 3]  # one input, and 14 numbers a channel
     assert widths("tcn", states=30, depth=[2, 3]) == [4, 10]  # 3 and 7 numbers a channel
     assert widths(st.architectures.Transformer(span=4), states=60) == [5]  # 2 layers cache 3 keys and 3 values
     assert planned("lstm", states=1) == ["no width fits budget.states=1: width 1 has 2 states"]
     assert "declares no state" in planned(st.architectures.Transformer(causal=False), states=8)[0]
     assert "grows with the length" in planned("transformer", horizon="all", states=8)[0]
     assert "serves static targets" in planned("relu_network", parameters=100)[0]
+
+
+def test_dense_attentions_state_is_its_cache_on_the_longest_horizon():
+    # Two layers cache a key and a value for each earlier step: 4 x 16 numbers for each unit of width.
+    assert [widths("transformer", horizon=17, states=limit) for limit in (191, 192)] == [[2], [3]]
+    assert planned("transformer", horizon=17, states=63)[0].endswith("has 64 states on horizon 17")
+    results = st.sweep("delay", "transformer", states=192, horizon=[5, 17], solver=ONE_STEP, norm=ROUGH)
+    assert [(row["width"], row["states"]) for row in results.rows] == [(3, 48), (3, 192)]
+    x = torch.linspace(0, 1, 200).numpy()
+    recording = st.targets.Recording(x, x**2)
+    (run,) = recording.segments("test")
+    assert widths("transformer", target=recording, horizon=None, states=8 * (len(run.x) - 1)) == [2]
+
+
+def test_each_formula_gives_the_built_modules_count():
+    named = [registry.make("architecture", name) for name in registry.entries("architecture")]
+    counted = [each for each in [*named, st.architectures.SSM(modes="complex")] if isinstance(each, HasParameterCount)]
+    assert counted
+    for architecture, width, other in itertools.product(counted, (1, 4, 5), (1, 3)):
+        signature = st.Signature(2, 3, 4 if "two_time" in architecture.domains else None)
+        budget = dict.fromkeys(architecture.axes, other) | {"width": width}
+        weights = {name: t.numpy() for name, t in architecture.initial(budget, signature, 0).state_dict().items()}
+        assert architecture.parameter_count(budget, signature) == architecture.count(budget, weights)
+
+
+def test_a_linear_construction_by_parameters_loads_no_torch():
+    sweep = "st.sweep('delay', ['linear_rnn', 'linear_cnn'], parameters=50, horizon=16, effort='fast')"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, seqtheory as st; {sweep}; assert 'torch' not in sys.modules"], check=True
+    )
 
 
 def test_both_limits_hold_at_once():

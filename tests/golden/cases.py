@@ -210,7 +210,8 @@ IDENTIFICATION = {
 
 def trained(target, architecture, solver=None, **keywords):
     """Five steps: enough to use the optimiser's state and schedule, and too few to amplify rounding."""
-    return SweepCase(target, architecture, FLOAT32, solver=named("gradient", steps=5, **(solver or {})), **keywords)
+    settings = {"steps": 5, "optimizer": "adam", "learning_rate": 0.01} | (solver or {})
+    return SweepCase(target, architecture, FLOAT32, solver=named("gradient", **settings), **keywords)
 
 
 TRAINING = {
@@ -223,8 +224,15 @@ TRAINING = {
     "periodic": trained("power_law", "linear_rnn", {"loss": "sampled"}, norm="l2", **SHORT),
     "lbfgs-kernel": trained("power_law", "linear_rnn", {"optimizer": "lbfgs"}, norm="l2", **SHORT),
     "lbfgs-sampled": trained("wiener", "rnn", {"optimizer": "lbfgs"}, **SHORT),
-    "construction": trained(ROUGH, "linear_rnn", {"start": "construction"}, effort="fast", horizon=32, width=2),
+    "construction": trained(
+        ROUGH, "linear_rnn", {"start": "construction", "learning_rate": 1e-5}, effort="fast", horizon=32, width=2
+    ),
     "float64": trained("wiener", "gru", {"precision": 64}, **SHORT),
+    "auto": trained("wiener", "rnn", {"optimizer": "auto", "steps": 12, "precision": 64}, **SHORT),
+    "auto-kernel": trained("power_law", "ssm", {"optimizer": "auto", "steps": 12}, norm="l2", **SHORT),
+    "auto-recording": trained(recording, "rnn", {"optimizer": "auto", "length": 32, "precision": 64}, width=2),
+    "search": trained("wiener", "rnn", {"learning_rate": "auto"}, **SHORT),
+    "adamw": trained("wiener", "rnn", {"optimizer": "adamw", "weight_decay": 1.0}, **SHORT),
     "lstm": trained("wiener", "lstm", **SHORT),
     "tcn": trained("volterra", "tcn", depth=2, **SHORT),
     "transformer": trained("wiener", "transformer", horizon=8, **ATTENTION),

@@ -150,8 +150,15 @@ def trained(architecture, target=None, budget=None, seed=1, **parameters):
 
 
 @pytest.mark.parametrize("which", MODULES)
+def test_every_optimiser_takes_it(which):
+    for optimizer, rate in ("auto", 0.05), ("soap", 0.1):
+        _, solution = trained(Written(which), steps=30, optimizer=optimizer, learning_rate=rate)
+        assert solution.details["validation_error"] < solution.curves["loss"][0, 1] / 2
+
+
+@pytest.mark.parametrize("which", MODULES)
 def test_it_trains_as_written(which):
-    model, solution = trained(Written(which), steps=30, learning_rate=0.05)
+    model, solution = trained(Written(which), steps=30, optimizer="adam", learning_rate=0.05)
     first, last = solution.curves["loss"][[0, -1], 1]
     assert last < first / 2
     assert solution.details["validation_error"] == pytest.approx(last, rel=0.35)
@@ -195,13 +202,15 @@ def test_a_tied_tensor_counts_once():
     ids=lambda part: getattr(part, "label", ""),
 )
 def test_lags_beyond_the_training_sequences_have_no_effect(architecture, budget, monkeypatch):
-    model, solution = trained(architecture, budget=budget, steps=5)
+    model, _ = trained(architecture, budget=budget, steps=5)
     pulse = np.zeros((2, 40, 1))
     pulse[1, 0] = 1
     response = np.abs(np.diff(model.predict(pulse), axis=0)).ravel()
     assert response[1:8].max() > 1e-3 and response[8:].max() < 1e-7
-    monkeypatch.setattr("seqtheory.training.module.zero_unreached", lambda *_: None)
-    _, untouched = trained(architecture, budget=budget, steps=5)
+    adam = {"optimizer": "adam", "learning_rate": 0.01}
+    _, solution = trained(architecture, budget=budget, steps=5, **adam)
+    monkeypatch.setattr("seqtheory.training.members.zero_unreached", lambda *_: None)
+    _, untouched = trained(architecture, budget=budget, steps=5, **adam)
     np.testing.assert_allclose(solution.curves["loss"], untouched.curves["loss"], rtol=1e-7)
 
 

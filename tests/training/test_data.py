@@ -22,4 +22,4 @@ def test_windows_score_every_scored_row_and_only_after_a_warm_up():
 
 def test_whole_segments_keep_their_starts():
     batches = whole([*SEGMENTS, segment(3000, 12, 11)])
-    assert [batch.scored.sum(axis=(1, 2)).tolist() for batch in batches] == [[0], [9, 1], [190]]
+    assert [batch.mask.sum(axis=(1, 2)).tolist() for batch in batches] == [[0], [9, 1], [190]]

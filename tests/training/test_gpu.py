@@ -41,13 +41,29 @@ def test_every_architecture_trains_as_on_the_cpu_and_repeats_itself(architecture
 
 
 @pytest.mark.parametrize("norm", ["l1", "l2", "hinf"])
-@pytest.mark.parametrize("optimizer", ["adam", "lbfgs"])
+@pytest.mark.parametrize("optimizer", ["adam", "lbfgs", "bfgs"])
 @pytest.mark.parametrize("architecture", ["linear_rnn", "linear_cnn", "ssm"])
 def test_the_kernel_losses_agree(architecture, optimizer, norm):
     target = st.targets.Kernel(np.random.default_rng(0).standard_normal((16, 2, 3)))
-    solver = Gradient(steps=5, optimizer=optimizer)
+    solver = Gradient(steps=6, optimizer=optimizer, learning_rate=0.01)
     cpu, cuda = (train(target, architecture, device, solver, norm=norm) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(cuda, cpu, rtol=1e-6)
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
+@pytest.mark.parametrize("architecture", ["linear_rnn", "lstm", "tcn", "transformer"])
+def test_a_lower_precision_still_learns(architecture, precision):
+    def error(**trainer):
+        solver = Gradient(steps=100, optimizer="adam", learning_rate=0.02)
+        return st.sweep("wiener", architecture, width=8, horizon=32, solver=solver, trainer=trainer).table.error[0]
+
+    assert error(accelerator="cuda", precision=precision) < 1.5 * error(accelerator="cpu")
+
+
+def test_soap_agrees():
+    solver = Gradient(steps=30, optimizer="soap", learning_rate=0.01, precision=64)
+    cpu, cuda = (train("wiener", "gru", device, solver, horizon=32, width=4) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(cuda, cpu, rtol=0.2)  # Equal eigenvalues leave the bases to rounding.
 
 
 @pytest.mark.parametrize("architecture", ["rnn", "gru", "lstm"])
@@ -61,14 +77,14 @@ def test_a_recording_may_be_longer_than_cudnn_allows(architecture):
 
 @pytest.mark.parametrize("architecture", ["lstm", "transformer"])
 def test_an_interrupted_training_resumes_to_the_same_bits(architecture, tmp_path, monkeypatch):
-    solver, step, steps = Gradient(steps=20), Training.training_step, []
+    solver, step, steps = Gradient(steps=20, optimizer="adam", learning_rate=0.01), Training.training_step, []
     whole = train("wiener", architecture, "cuda", solver, horizon=32)
 
-    def interrupted(self, batch):
-        steps.append(batch)
+    def interrupted(self, *arguments):
+        steps.append(self.global_step)
         if len(steps) == 10:
             raise KeyboardInterrupt
-        step(self, batch)
+        return step(self, *arguments)
 
     monkeypatch.setattr(checkpoint, "INTERVAL_SECONDS", 0)
     monkeypatch.setattr(checkpoint, "WORK_PER_SAVE", 0)

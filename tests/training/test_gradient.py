@@ -14,6 +14,7 @@ from seqtheory.solvers import Gradient
 from seqtheory.targets import Exponential, Kernel, PowerLaw, Recording, Wiener
 
 SHORT = {"steps": 20, "batch_size": 4, "length": 24}
+ADAM = {"optimizer": "adam", "learning_rate": 0.01}
 AXES = {"width": 3, "depth": 2, "heads": 1, "feedforward": 4}
 
 
@@ -150,7 +151,7 @@ def test_a_result_does_not_depend_on_its_batch_mates(target, architecture, toler
     assert not np.array_equal(together[3].curves["loss"], together[4].curves["loss"])
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "lbfgs"])
+@pytest.mark.parametrize("optimizer", ["adam", "lbfgs", "bfgs", "soap"])
 def test_a_nan_is_named_and_stays_in_its_seed(optimizer):
     healthy, broken = train(Exponential(), OddSeedsExplode(), [0, 1], optimizer=optimizer, **SHORT)
     assert broken.diverged == "U is not finite at step 0" and healthy.diverged is None
@@ -165,11 +166,11 @@ def test_an_explosion_gives_the_status_diverged(architecture):
 
 def test_any_module_is_trained():
     start = Plugin().initial({"width": 3}, st.Signature(1, 1), 0)
-    (solution,) = train(Kernel([2.0]), Plugin(), steps=600, length=8)
+    (solution,) = train(Kernel([2.0]), Plugin(), steps=600, length=8, **ADAM)
     weights = solution.weights
     assert (weights["gain"] * weights["frozen"]).sum().imag == pytest.approx(2, abs=0.1)
     assert (
-        np.array_equal(weights["frozen"], start.frozen) and (weights["unused"] == 1).all() and weights["calls"] == 601
+        np.array_equal(weights["frozen"], start.frozen) and (weights["unused"] == 1).all() and weights["calls"] == 600
     )
 
 
@@ -186,7 +187,7 @@ def test_a_continuous_time_rnn_trains_alike_at_every_step():
     np.testing.assert_allclose(fine, coarse, rtol=1e-9)
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "lbfgs"])
+@pytest.mark.parametrize("optimizer", ["adam", "lbfgs", "auto"])
 def test_a_zero_kernel_is_learnt(optimizer):
     (solution,) = train(Kernel(np.zeros(64)), LinearRNN(), steps=300, optimizer=optimizer)
     assert solution.diverged is None and solution.curves["loss"][-1, 1] < 1e-4
@@ -207,7 +208,7 @@ def test_a_recording_is_selected_on_validation_and_its_test_rows_are_never_read(
 
 def test_the_details_give_the_protocol_as_it_was_used():
     def protocol(*arguments, **keywords):
-        details = train(*arguments, steps=2, **keywords)[0].details
+        details = train(*arguments, steps=2, **ADAM | keywords)[0].details
         return [details[key] for key in ("optimizer", "learning_rate", "steps", "length", "batch_size", "loss")]
 
     recording = Recording(*np.random.default_rng(0).standard_normal((2, 100)))
@@ -231,7 +232,7 @@ def test_a_fit_reads_only_what_changes_its_weights():
 
     fixed, tuned = Gradient(length=64), Gradient(length=64, start="construction")
     assert reads(fixed, RNN()) == reads(fixed, RNN(), "l1", 128, "tight")
-    assert reads(fixed, RNN()) == reads(Gradient(learning_rate=0.01, batch_size=32, loss="sampled"), RNN())
+    assert reads(Gradient(**ADAM), RNN()) == reads(Gradient(**ADAM, batch_size=32, steps=2000, loss="sampled"), RNN())
     assert reads(fixed, RNN()) != reads(Gradient(precision=64), RNN())
     assert reads(Gradient(), RNN()) != reads(Gradient(), RNN(), horizon=128)
     assert reads(fixed, LinearRNN()) != reads(fixed, LinearRNN(), "l1")
@@ -253,12 +254,14 @@ def test_a_plugins_construction_serves_as_a_start(monkeypatch):
     entries = {kind: dict(registry.entries(kind)) for kind in ("solver", "norm")}
     entries["solver"]["given"] = registry.Entry(Given, "this test")
     monkeypatch.setattr(registry, "entries", entries.get)
-    (solution,) = train(Exponential(), LinearRNN(), widths=[1], start="construction", steps=2)
+    (solution,) = train(
+        Exponential(), LinearRNN(), widths=[1], start="construction", steps=2, optimizer="adam", learning_rate=1e-5
+    )
     assert solution.weights["W"] == pytest.approx(0.25, abs=1e-4)
 
 
 def test_the_loss_curve_is_short_and_fine_at_the_start():
-    steps = train(Exponential(), SSM(), steps=1000)[0].curves["loss"][:, 0]
+    steps = train(Exponential(), SSM(), steps=1000, **ADAM)[0].curves["loss"][:, 0]
     assert len(steps) <= 300 and list(steps[:20]) == list(range(20)) and steps[-1] == 1000
 
 

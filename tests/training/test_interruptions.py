@@ -2,12 +2,14 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from lightning.pytorch.callbacks import EarlyStopping
 
 import seqtheory as st
 from seqtheory.engine.store import Store
@@ -29,7 +31,7 @@ class Counted(st.targets.Wiener):
         return super().sample(*arguments)
 
 calls, checkpoint.INTERVAL_SECONDS, checkpoint.WORK_PER_SAVE = [], 0, 0
-solver = st.solvers.Gradient(steps=30, batch_size=4, length=16)
+solver = st.solvers.Gradient(steps=30, batch_size=4, length=16, optimizer="adam", learning_rate=0.01)
 results = st.sweep(Counted(), "lstm", width=[2, 3], seeds=[0, 1], horizon=16, solver=solver, out=sys.argv[1])
 """
 
@@ -79,7 +81,7 @@ def test_ctrl_c_is_a_keyboard_interrupt_and_a_damaged_checkpoint_is_ignored(tmp_
 
 def test_a_stop_among_the_measurements_loses_no_training(tmp_path, monkeypatch):
     def run(out):
-        options = {"width": 3, "horizon": 16, "seeds": [0, 1, 2], "solver": Gradient(steps=5)}
+        options = {"width": 3, "horizon": 16, "seeds": [0, 1, 2], "solver": Gradient(5, optimizer="adam")}
         return st.sweep("power_law", st.architectures.SSM(), effort="fast", out=out, **options)
 
     def stop_at_the_second(self, *arguments):
@@ -98,29 +100,62 @@ def test_a_stop_among_the_measurements_loses_no_training(tmp_path, monkeypatch):
     assert not files(tmp_path / "checkpoints")
 
 
-def test_lbfgs_resumes_to_the_same_bits(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("settings", "trainer"),
+    [
+        ({"optimizer": "lbfgs"}, {}),
+        ({"optimizer": "auto", "steps": 450}, {}),
+        ({"optimizer": "soap", "learning_rate": [0.01, 0.03]}, {}),
+        ({"optimizer": "adamw", "learning_rate": 0.01}, {"accumulate_grad_batches": 2}),
+        ({"optimizer": "adam", "learning_rate": 0.3}, {"callbacks": EarlyStopping("val_loss", 1e9, patience=14)}),
+    ],
+    ids=["lbfgs", "auto", "soap", "adamw", "early stopping"],
+)
+def test_every_optimiser_resumes_to_the_same_bits(settings, trainer, tmp_path, monkeypatch):
     def run(out):
-        solver = Gradient(optimizer="lbfgs", steps=30)
-        return st.sweep("power_law", "linear_rnn", width=4, horizon=64, solver=solver, effort="fast", out=out)
+        solver = Gradient(**{"steps": 30, "batch_size": 4} | settings)
+        return st.sweep("wiener", "rnn", width=3, horizon=16, solver=solver, trainer=trainer, out=out)
 
-    def save_then_stop(self, trainer, training, *arguments):
+    def save_then_stop(self, trainer, training):
         self.due = 0
-        save(self, trainer, training, *arguments)
-        if training.next_step == 12:
+        save(self, trainer, training)
+        epochs.append((training.recipe.optimizer, trainer.global_step))
+        if len(epochs) == stop:
             raise SystemExit(9)
 
-    save = checkpoint.Checkpoint.on_train_batch_end
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(checkpoint.Checkpoint, "on_train_batch_end", save_then_stop)
+    save, epochs, stop = checkpoint.Checkpoint.on_train_epoch_start, [], 52 if "steps" in settings else 12
+    whole = run(None)
+    monkeypatch.setattr(checkpoint.Checkpoint, "on_train_epoch_start", save_then_stop)
+    with pytest.raises(SystemExit):
         run(tmp_path)
-    assert files(tmp_path / "checkpoints")
-    np.testing.assert_equal(weights(run(tmp_path)), weights(run(None)))
+    resumed = run(tmp_path)
+    assert epochs[stop] == epochs[stop - 1] and epochs[stop][1] > 0
+    np.testing.assert_equal(weights(resumed), weights(whole))
+    np.testing.assert_equal(*([results.curves(t) for t in whole.table.trial] for results in (resumed, whole)))
 
 
-@pytest.mark.parametrize("optimizer", ["adam", pytest.param("lbfgs", marks=pytest.mark.slow)])
+def test_two_nodes_on_loopback_give_the_result_of_one(tmp_path, spawn, cli):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(server.getsockname()[1]), "GLOO_SOCKET_IFNAME": "lo"}
+    sweep = "target=wiener", "architecture=gru", "budget.width=3", "horizon=16", "trainer=cpu", "report=false"
+    sweep += "solver.steps=8", "solver.batch_size=5", "solver.precision=64", "logger=none"
+    nodes = [
+        spawn(*sweep, "trainer.num_nodes=2", "out=two", env=os.environ | meeting | {"NODE_RANK": node}) for node in "01"
+    ]
+    assert cli(*sweep, "out=one").status == 0
+    for node in nodes:
+        _, errors = node.communicate(timeout=300)
+        assert node.returncode == 0, errors
+    two = weights(st.load("two"))
+    for key, array in weights(st.load("one")).items():
+        np.testing.assert_allclose(two[key], array, rtol=0, atol=1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("optimizer", ["adam", "lbfgs", "soap"])
 def test_two_ranks_give_the_result_of_one(optimizer, tmp_path):
     def run(count):
-        solver = Gradient(steps=10, batch_size=5, length=16, optimizer=optimizer, precision=64)
+        solver = Gradient(steps=10, batch_size=5, length=16, optimizer=optimizer, learning_rate=0.01, precision=64)
         trainer = {"accelerator": "cpu", "devices": count}
         return st.sweep("wiener", "gru", width=3, horizon=16, solver=solver, trainer=trainer, out=tmp_path / str(count))
 

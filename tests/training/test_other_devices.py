@@ -12,7 +12,8 @@ import seqtheory as st
 from seqtheory.architectures import GRU, LSTM, RNN, SSM, TCN, LinearCNN, LinearRNN, Transformer
 from seqtheory.targets import Kernel, Recording, Wiener
 from seqtheory.training import devices, fit
-from seqtheory.training.module import Training
+from seqtheory.training.descent import Descent
+from seqtheory.training.objectives import Shard
 from seqtheory.training.task import Recipe, Task
 
 aten = torch.ops.aten
@@ -42,14 +43,15 @@ class OneDevice(TorchDispatchMode):
 
 @pytest.mark.parametrize(("target", "architecture", "norm"), PROBLEMS, ids=lambda part: getattr(part, "name", part))
 def test_a_step_keeps_every_tensor_on_the_device(target, architecture, norm, monkeypatch):
-    monkeypatch.setattr("seqtheory.training.module._seed_dropout", lambda *_: None)
+    monkeypatch.setattr("seqtheory.training.module.seed_dropout", lambda *_: None)
     jobs = [st.Job(dict.fromkeys(architecture.axes, 2), seed) for seed in (0, 1)]
-    training = Training(Task(target, architecture, Recipe("adam", 1, 0.01, 2, 4, norm, True), jobs, [], None))
-    training.to("meta").trainer = SimpleNamespace(global_rank=0, world_size=1)
-    record = training.records[0]
+    training = Descent(Task(target, architecture, Recipe("adam", 1, 0.01, 2, 4, norm, True), jobs, [], None))
+    batch = training.objective.batch(training.seeds, 0, Shard()).to("meta")
+    training.to("meta").trainer = SimpleNamespace(world_size=1, accumulate_grad_batches=1, current_epoch=0)
     with OneDevice():
-        training._observe(record, 1)
-    assert record.stack.offset.grad.is_meta and record.best_offset.is_meta
+        training.training_step(batch, 0).backward()
+        training.configure_gradient_clipping(None)
+    assert all(record.stack.offset.grad.is_meta and record.best_offset.is_meta for record in training.records)
 
 
 def test_the_stand_in_notices_a_tensor_left_behind():

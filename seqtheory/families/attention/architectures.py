@@ -66,8 +66,8 @@ class Transformer(Architecture):
         if not self.causal:
             return None
         per_position = 2 * budget["width"] * budget["heads"] * budget["depth"]
-        size = per_position * (self.span - 1) if self.span else None
-        return State(size=size, continuous=True, readout=budget["width"])
+        size, per_step = (per_position * (self.span - 1), None) if self.span else (None, per_position)
+        return State(size=size, per_step=per_step, continuous=True, readout=budget["width"])
 
     def window(self, budget: Budget) -> int | None:
         return budget["depth"] * (self.span - 1) + 1 if self.span and self.causal else None

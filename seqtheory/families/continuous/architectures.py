@@ -35,6 +35,9 @@ class ContinuousRNN(Architecture):
 
         return ContinuousRNNModule(budget["width"], signature.inputs, signature.outputs)
 
+    def parameter_count(self, budget: Budget, signature: Signature) -> int:
+        return budget["width"] * (budget["width"] + signature.inputs + signature.outputs)
+
     def count(self, budget: Budget, weights: Arrays) -> int:
         return super().count(budget, weights) - weights["dt"].size
 

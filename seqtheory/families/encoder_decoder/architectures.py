@@ -37,6 +37,10 @@ class LinearEncoderDecoder(RecurrentPair):
 
         return LinearEncoderDecoderModule(budget["width"], budget["context"], signature)
 
+    def parameter_count(self, budget: Budget, signature: Signature) -> int:
+        width = budget["width"]
+        return width * (2 * width + 2 * budget["context"] + signature.inputs + signature.outputs)
+
     def two_time_kernel(self, weights: Arrays, output_steps: int, input_steps: int) -> Array:
         """The model's R, of shape (output_steps, input_steps)."""
         written = impulse_response(weights["V"], weights["P"], weights["C"], output_steps)[:, 0]

@@ -1,5 +1,6 @@
 """The dilated linear CNN."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from seqtheory.core.architecture import Architecture, Axis, Budget
+from seqtheory.core.architecture import Architecture, Axis, Budget, State
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import MAX_LAGS, Horizon, KernelTarget, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
@@ -57,9 +58,18 @@ class LinearCNN(Architecture):
                 f"{MAX_WINDOW_ENTRIES:,}. Give a depth of at most {_deepest(signature)}."
             )
 
+    def parameter_count(self, budget: Budget, signature: Signature) -> int:
+        channels = [signature.inputs, *[budget["width"]] * (budget["depth"] - 1), signature.outputs]
+        return sum(2 * before * after for before, after in itertools.pairwise(channels))
+
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
         hidden = [weights[f"layers.{k}"].shape[2] for k in range(1, len(weights))]
         return {"depth": len(weights)} | ({"width": max(hidden)} if hidden else {})
+
+    def carried_state(self, budget: Budget, signature: Signature) -> State:
+        """Layer k keeps its last 2^k inputs, which for layer 0 are the model's own."""
+        size = signature.inputs + budget["width"] * (self.window(budget) - 2)
+        return State(size=size, continuous=True, affine=True)
 
     def window(self, budget: Budget) -> int:
         return 2 ** budget["depth"]

@@ -45,6 +45,9 @@ class LinearRNN(LinearStateSpace):
 
         return LinearRNNModule(budget["width"], signature.inputs, signature.outputs)
 
+    def parameter_count(self, budget: Budget, signature: Signature) -> int:
+        return budget["width"] * (budget["width"] + signature.inputs + signature.outputs)
+
     def state_space(self, budget: Budget, weights: Arrays) -> tuple[Array, Array, Array]:
         return weights["W"], weights["U"], weights["C"]
 

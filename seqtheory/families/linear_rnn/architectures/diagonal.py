@@ -52,6 +52,10 @@ class SSM(LinearStateSpace):
         paired = real[: len(omega)] + 1j * omega
         return np.exp(np.concatenate([paired, paired.conj(), real[len(omega) :]]))
 
+    def parameter_count(self, budget: Budget, signature: Signature) -> int:
+        """A pair of states shares one w and has one omega."""
+        return budget["width"] * (1 + signature.inputs + signature.outputs)
+
     def destabilised(self, budget: Budget, weights: Arrays, beta: float) -> Arrays:
         return weights | {"w": weights["w"] + beta * POLE_MAPS[self.parameterisation].uphill(weights["w"])}
 
