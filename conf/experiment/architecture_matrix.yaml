@@ -2,12 +2,11 @@ description: Every sequence architecture against every kind of memory, at about 
 study: architecture_matrix
 sweeps:
   - &row
-    target: [damped_oscillation, power_law, delay, wiener, volterra, narma, forced_oscillator]
+    target: [damped_oscillation, power_law, delay, wiener, narma, forced_oscillator]
     architecture: [linear_rnn, rnn]
     budget: {width: 16}
-    solver: {name: auto, steps: 1000, batch_size: 16}
-    horizon: 128
-    seeds: [0, 1]
+    solver: {name: auto, steps: 1500, batch_size: 32}
+    horizon: 64
   - {<<: *row, architecture: linear_cnn, budget: {width: 5, depth: 7}}
   - {<<: *row, architecture: {name: ssm, modes: complex}, budget: {width: 100}}
   - {<<: *row, architecture: gru, budget: {width: 9}}

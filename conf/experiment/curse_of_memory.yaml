@@ -1,4 +1,4 @@
-description: The width that a fixed error takes as memory lengthens, beside what Adam reaches at one setting.
+description: The width that a fixed error takes as memory lengthens, and what gradient descent takes, by tuned Adam and by BFGS.
 study: curse_of_memory
 sweeps:
   - &slower_decay
@@ -18,14 +18,16 @@ sweeps:
       - {name: airy, centre: 64}
       - {name: airy, centre: 96}
     architecture: linear_rnn
-    budget: {width: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 24]}
+    budget: {width: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]}
     solver: construct
-    horizon: 1024
+    horizon: 256
   - <<: *slower_decay
-    budget: {width: [2, 3, 4, 5, 6, 8]}
-    solver: &adam {name: gradient, steps: 2000, learning_rate: 0.01}
+    budget: {width: [2, 3, 4, 8]}
+    solver: &trained
+      - {name: gradient, steps: 1000}
+      - {name: gradient, steps: 1000, optimizer: adam}
     seeds: [0, 1, 2]
   - <<: *later_peak
-    budget: {width: [2, 4, 8, 12, 24]}
-    solver: *adam
+    budget: {width: [16]}
+    solver: *trained
     seeds: [0, 1, 2]

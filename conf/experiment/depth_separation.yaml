@@ -1,4 +1,4 @@
-description: The tent map and radial functions by composition, against trained networks and a bound for shallow ones.
+description: The tent map and radial functions by composition, against a bound and what gradient descent finds.
 study: depth_separation
 sweeps:
   - target: &tent {name: tent, folds: 4}
@@ -8,14 +8,16 @@ sweeps:
     norm: l1
   - target: *tent
     architecture: relu_network
-    solver: &trained {name: gradient, steps: 1200, learning_rate: 0.03}
-    budget: {width: [1, 2, 4, 8, 12, 32], depth: 1}
+    solver: &trained
+      - {name: gradient, steps: 2000}
+      - {name: gradient, steps: 2000, optimizer: adam}
+    budget: {width: [2, 4, 8, 32], depth: 1}
     norm: l1
     seeds: [0, 1]
   - target: *tent
     architecture: relu_network
     solver: *trained
-    budget: {width: [1, 2, 8, 32], depth: 2}
+    budget: {width: [2, 8, 16], depth: 2}
     norm: l1
     seeds: [0, 1]
   - target: [{name: tent, folds: 2}, {name: tent, folds: 5}, {name: tent, folds: 10}, {name: tent, folds: 20}]
@@ -30,8 +32,8 @@ sweeps:
   - target: *radial
     architecture: relu_network
     solver: *trained
-    budget: {width: [32, 128, 256], depth: 1}
+    budget: {width: [32, 128], depth: 1}
   - target: *radial
     architecture: relu_network
     solver: *trained
-    budget: {width: [16, 64], depth: 2}
+    budget: {width: [8, 24], depth: 2}

@@ -6,12 +6,11 @@ sweeps:
       - narma
       - forced_oscillator
     architecture: esn
-    budget: {width: [2, 4, 8, 16, 32, 64, 128, 256, 512]}
-    horizon: 96
-    seeds: [0, 1, 2]
+    budget: {width: [4, 8, 16, 32, 128, 512]}
+    horizon: 64
+    seeds: [0, 1]
   - target: *targets
     architecture: rnn
-    solver: {name: gradient, steps: 3000}
-    budget: {width: [2, 4, 8, 16, 32]}
-    horizon: 96
-    seeds: [0, 1, 2]
+    budget: {width: [4, 8, 16]}
+    horizon: 64
+    seeds: [0, 1]

@@ -10,6 +10,5 @@ sweeps:
     solver: construct
   - target: *targets
     architecture: [linear_encoder_decoder, encoder_decoder]
-    budget: {width: 16, context: [1, 2, 4, 8]}
-    solver: {name: gradient, steps: 1500, batch_size: 64}
-    seeds: [0, 1, 2]
+    budget: {width: 16, context: [2, 8]}
+    solver: {name: gradient, steps: 2000, batch_size: 128}

@@ -11,7 +11,7 @@ sweeps:
     budget: {width: [3, 6, 12, 18, 24, 36, 48, 60], depth: 1}
   - target: square
     architecture: relu_network
-    solver: {name: gradient, steps: 1500}
+    solver: gradient
     budget: {width: 6, depth: [1, 2, 4, 8]}
     seeds: [0, 1, 2]
   - target: product

@@ -1,7 +1,7 @@
 """The `quick` suite of Controllable-Memory-Functions: y = tanh(rho * u), u = tanh(N(0, 1)), length 256, batch 64.
 
-Its figures are the best of two seeds after at most 1,920 Adam steps. Ours are one seed's, on fresh data. Both are
-mean squared errors over the output's variance.
+Its figures are the best of two seeds after at most 1,920 Adam steps. Ours are one seed's after as many, at one rate,
+on fresh data. Both are mean squared errors over the output's variance.
 """
 
 import math
@@ -16,7 +16,7 @@ TCN_ON_DELAY = {16: 1.9e-4, 32: 1.5e-4}
 
 def relative_errors(kernel, architecture, widths, **budget):
     target = st.targets.Wiener(linear=kernel, nonlinearity="tanh", law=st.laws.TanhGaussian())
-    solver = st.solvers.Gradient(steps=1920, batch_size=64, length=256)
+    solver = st.solvers.Gradient(optimizer="adam", learning_rate=0.01, steps=1920, batch_size=64, length=256)
     table = st.sweep(target, architecture, width=widths, horizon=256, solver=solver, **budget).table
     return zip(table.width, (table.error / table.target_std) ** 2, strict=True)
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from seqtheory.analysis.tables import finished, horizon_taps, training
+from seqtheory.analysis.tables import finished, heatmap, horizon_taps, training
 from seqtheory.core.component import Positive
-from seqtheory.core.study import Chart, Heatmap, Study, Trials
+from seqtheory.core.study import Chart, Study, Trials
 from seqtheory.core.target import KernelTarget
 from seqtheory.numerics.tap_norms import tap_norm
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class ArchitectureMatrix(Study):
     """Relative l2 errors by architecture and target. Errors below `floor` count as solved, and are shown as it."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     floor: Positive = 1e-4  # below what short training reaches; exact models would use up the colour scale
 
@@ -38,14 +38,14 @@ class ArchitectureMatrix(Study):
             f"brackets; a reservoir's fixed weights count). {_how_made(rows)} {training(rows.curve)} A cell is what "
             "that solver reached, and no limit of the architecture; the verdicts say which differences the seeds show."
         )
-        trained = "; ".join(dict.fromkeys(curve.protocol for curve in rows.curve if curve.protocol))
-        title = f"Median over seeds. Where trained: {trained}" if trained else "Median over seeds"
-        errors = _map(title, median, "relative error", self.floor)
-        seeds = "The worst seed's error over the best one's. A cell with one run, or at the floor, shows 1."
-        return [
-            Chart("Architectures against kinds of memory", caption, [errors]),
-            Chart("Spread over seeds", seeds, [_map("Worst seed / best seed", spread, "ratio")]),
-        ]
+        has_seeds = rows.seed.nunique() > 1
+        title = "Median over seeds" if has_seeds else "One run in each cell"
+        errors = heatmap(title, median, "relative error", self.floor)
+        charts = [Chart("Architectures against kinds of memory", caption, [errors])]
+        if has_seeds:
+            seeds = "The worst seed's error over the best one's. A cell with one run, or at the floor, shows 1."
+            charts.append(Chart("Spread over seeds", seeds, [heatmap("Worst seed / best seed", spread, "ratio")]))
+        return charts
 
 
 def _is_linear(results: Trials, rows: "pd.DataFrame") -> bool:
@@ -66,7 +66,3 @@ def _how_made(rows: "pd.DataFrame") -> str:
         cells = [a if len(on) == rows.target.nunique() else f"{a} (on {', '.join(on)})" for a, on in targets.items()]
         sentences.append(f"{made.capitalize()}: {', '.join(cells)}.")
     return " ".join(sentences)
-
-
-def _map(title: str, table: "pd.DataFrame", label: str, floor: float = 0.0) -> Heatmap:
-    return Heatmap(title, table.index.tolist(), table.columns.tolist(), table.to_numpy(float).tolist(), label, floor)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from seqtheory.analysis.curves import Curve, curves, grouped, protocols
+from seqtheory.analysis.protocol import tuning
 from seqtheory.analysis.significance import yardstick
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
-from seqtheory.core.study import Series, Trials
+from seqtheory.core.study import Heatmap, Series, Trials
 from seqtheory.core.target import KernelTarget
 from seqtheory.engine.results import Results
 from seqtheory.numerics.arrays import Array
@@ -21,11 +22,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def tuned(results: Trials) -> list[Curve]:
-    """The curves that have points. Those that differ only in how they were trained are joined into one."""
+def tuned(results: Trials, by_optimiser: bool = False) -> list[Curve]:
+    """The curves that have points. Those that differ only in how they were trained are joined into one.
+
+    A study of gradient descent itself asks for one `by_optimiser`.
+    """
 
     def model(curve: Curve) -> tuple[Any, ...]:
-        return (curve.task, curve.family, curve.axis, curve.made) if curve.is_trained else curve.identity
+        if not curve.is_trained:
+            return curve.identity
+        return curve.task, curve.family, curve.axis, curve.made, by_optimiser and maker(curve)
 
     found = (curve for curve in curves(cast(Results, results)) if curve.points)
     return [_joined(settings) for settings in grouped(found, model).values()]
@@ -49,6 +55,15 @@ def _joined(settings: Sequence[Curve]) -> Curve:
     return replace(settings[0], points=points, protocol=protocol or None)
 
 
+def maker(curve: Curve) -> str:
+    """What found a curve's weights, for a legend: "constructed", "Adam then BFGS", "tuned Adam", ..."""
+    if not curve.is_trained:
+        return curve.made
+    used = dict.fromkeys(tuning(row) for point in curve.points for row in point.rows)
+    names = ("tuned " * (each.searches or len(each.rates) > 1) + (each.optimiser or "trained") for each in used)
+    return " or ".join(dict.fromkeys(names)) + curve.start
+
+
 def training(among: Iterable[Curve]) -> str:
     """How the trained ones among these curves were trained: the note of a panel that draws them."""
     return "\n".join(protocols(among))
@@ -60,12 +75,13 @@ def target_names(among: Sequence[Curve]) -> list[str]:
     return [curve.task.target if len(tasks[curve.task.target]) == 1 else str(curve.task) for curve in among]
 
 
-def finished(results: Trials) -> "pd.DataFrame":
-    """The rows of `tuned`, each with its `curve`, and with `target` as `target_names` gives it."""
-    found = tuned(results)
+def finished(results: Trials, by_optimiser: bool = False) -> "pd.DataFrame":
+    """The rows of `tuned`, each with its `curve` and that one's `maker`, and `target` as `target_names` gives it."""
+    found = tuned(results, by_optimiser)
     owner = {row["trial"]: k for k, curve in enumerate(found) for point in curve.points for row in point.rows}
     rows, names = results.table[results.table.trial.isin(owner)], target_names(found)
-    return rows.assign(curve=[found[owner[t]] for t in rows.trial], target=[names[owner[t]] for t in rows.trial])
+    columns = {"curve": found, "target": names, "maker": [maker(curve) for curve in found]}
+    return rows.assign(**{column: [values[owner[t]] for t in rows.trial] for column, values in columns.items()})
 
 
 def banded(label: str, points: Iterable[tuple[float, Sequence[float]]], **look: Any) -> Series:
@@ -80,6 +96,11 @@ def over_seeds(label: str, rows: "pd.DataFrame", x: str, y: str, **look: Any) ->
     """`banded` for column y at each value of column x."""
     values = rows.dropna(subset=[x, y]).astype({x: float, y: float}).groupby(x)[y]
     return banded(label, values.agg(list).items(), **look)
+
+
+def heatmap(title: str, table: "pd.DataFrame", label: str, floor: float = 0.0) -> Heatmap:
+    """The table, with its index and columns as names."""
+    return Heatmap(title, table.index.tolist(), table.columns.tolist(), table.to_numpy(float).tolist(), label, floor)
 
 
 def mean_slope(x: Sequence[float], y: Sequence[float]) -> float:

@@ -400,7 +400,7 @@ SEARCH = {"optimizer": "bfgs", "search": "0.003, 0.01, 0.03", "steps": 50}
 
 
 def searched(name, width=1, **columns):
-    made = rows(name, [0.1, 0.2], width, **SEARCH | columns)
+    made = rows(name, [0.1, 0.2], width, **{"method": "gradient(learning_rate=[3 values])"} | SEARCH | columns)
     return [row | {"learning_rate": rate} for row, rate in zip(made, (0.01, 0.03), strict=True)]
 
 

@@ -94,7 +94,7 @@ def test_the_legend_names_the_fitted_curve_and_the_bracket():
 
 
 def test_the_protocol_and_an_extrapolation_are_stated_everywhere(tmp_path, capsys):
-    solver = {"name": "gradient", "steps": 2, "length": 8, "learning_rate": 0.02}
+    solver = {"name": "gradient", "optimizer": "adam", "steps": 2, "length": 8, "learning_rate": 0.02}
     options = {"solver": solver, "horizon": 32, "norm": {"name": "sampled_l2", "precision": 0.2}, "seeds": [0, 1]}
     results = st.sweep("power_law", ["transformer", "gru"], width=2, depth=1, out=tmp_path, **options)
     protocol = "optimiser Adam, rate 0.02, steps 2, length 8, 2 seeds"

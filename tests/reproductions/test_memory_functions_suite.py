@@ -1,4 +1,4 @@
-"""The `quick` suite of Controllable-Memory-Functions, at its own length, batch and number of steps."""
+"""The `quick` suite of Controllable-Memory-Functions, by one run of Adam at its own length, batch and steps."""
 
 import math
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 def relative_error(kernel, architecture, **budget):
     target = Wiener(linear=kernel, nonlinearity="tanh", law=TanhGaussian())
-    solver = st.solvers.Gradient(steps=1920, batch_size=64, length=256)
+    solver = st.solvers.Gradient(optimizer="adam", learning_rate=0.01, steps=1920, batch_size=64, length=256)
     (row,) = st.sweep(target, architecture, horizon=256, solver=solver, **budget).table.itertuples()
     return (row.error / row.target_std) ** 2
 

@@ -13,7 +13,7 @@ T = st.targets
 
 def charts(name, out, steps, **overrides):
     results = st.experiment(name, out=out, solver={"name": "auto", "steps": steps}, seeds=[0], **overrides)
-    assert (results.table.query("architecture != 'ssm' or solver != 'construct'").status == "ok").all()
+    assert (results.table.status == "ok").all()
     return results, [st.Chart.from_json(c) for c in json.loads((out / f"studies/{name}.json").read_text())["charts"]]
 
 
@@ -24,14 +24,19 @@ def test_memory_length_is_what_truncation_needs():
 
 def test_curse_of_memory_brackets_the_width(tmp_path):
     targets = [T.PowerLaw(2.0), T.PowerLaw(0.8)]
-    _, (chart,) = charts("curse_of_memory", tmp_path, 2, target=targets, budget={"width": [1, 2, 3, 4]}, horizon=256)
-    proven, constructed, trained = chart.panels[0].series
-    assert proven.y == constructed.y == [2, 4]
-    assert trained.y == []
-    assert "gradient -, -" in chart.caption
-    assert {panel.note for panel in chart.panels} == {
-        "Training of linear_rnn: optimiser Adam, rate 0.01, steps 2, length 256, 1 seed."
-    }
+    options = {"target": targets, "budget": {"width": [1, 2, 3, 4]}, "horizon": 256}
+    results, (chart,) = charts("curse_of_memory", tmp_path, 2, **options)
+    widths = {series.label: series.y for series in chart.panels[0].series}
+    assert widths == {"proven: no fewer": [2, 4], "constructed": [2, 4], "Adam then BFGS": [], "tuned Adam": []}
+    assert "tuned Adam -, -" in chart.caption and "about gradient descent" in chart.caption
+    for panel in chart.panels:
+        assert "optimiser Adam then BFGS, rate 0.01, steps 2, length 256, 1 seed." in panel.note
+        assert "optimiser Adam, rate searched, steps 2, length 256, 1 seed." in panel.note
+    widest = results.table.query("width == 4 and solver == 'gradient' and `target.exponent` == 2")
+    size = np.linalg.norm(targets[0].taps(256))
+    drawn = {series.label: series.y[0] * size for series in chart.panels[2].series}
+    errors = widest.set_index("optimizer").error
+    assert drawn == pytest.approx({"Adam then BFGS": errors["bfgs"], "tuned Adam": errors["adam"]})
 
 
 def test_settings_are_chosen_by_validation_error_and_never_pooled():
@@ -62,12 +67,17 @@ def test_horizons_are_never_pooled_and_an_untrained_study_says_nothing_of_traini
 def test_stable_approximation_draws_both_protocols(tmp_path):
     architectures = ["ssm", "linear_rnn"]
     options = {"target": T.PowerLaw(), "architecture": architectures, "budget": {"width": [1, 2]}, "horizon": 64}
-    _, (memory, poles, *perturbed) = charts("stable_approximation", tmp_path, 3, **options)
+    results, (memory, poles, *perturbed, optimisers) = charts("stable_approximation", tmp_path, 3, **options)
     target = memory.panels[0].series[0]
     np.testing.assert_allclose(target.y, np.array(target.x) ** -1.5, rtol=1e-8)
-    assert [panel.title for panel in poles.panels] == ["exp poles", "linear_rnn", "linear_rnn, constructed"]
+    models = ["exp poles", "exp poles, constructed", "linear_rnn", "linear_rnn, constructed"]
+    assert [panel.title for panel in poles.panels] == models
     curves = [series.y for chart in perturbed for panel in chart.panels for series in panel.series]
-    assert len(curves) == 12 and all(curve == sorted(curve) for curve in curves)
+    assert len(curves) == 16 and all(curve == sorted(curve) for curve in curves)
+    (table,) = optimisers.panels
+    assert (table.rows, table.columns) == (["exp poles", "linear_rnn"], ["Adam then BFGS", "tuned Adam"])
+    (error,) = results.table.query("architecture == 'linear_rnn' and width == 2 and optimizer == 'adam'").error
+    assert table.values[1][1] == error
 
 
 def test_a_directed_move_of_a_direct_pole_has_the_closed_form():
@@ -84,14 +94,22 @@ def test_a_directed_move_of_a_direct_pole_has_the_closed_form():
     assert crossing(np.ones(3), curve, betas) == 0.05
 
 
+def test_a_study_keeps_optimisers_apart_only_if_it_asks():
+    solvers = [st.solvers.Gradient(steps=2, optimizer="adam", learning_rate=rate) for rate in (0.01, 0.1)]
+    solvers.append(st.solvers.Gradient(steps=2))
+    results = st.sweep("power_law", "linear_rnn", solver=solvers, width=1, horizon=16, effort="fast")
+    assert len(tuned(results)) == 1
+    assert sorted(finished(results, by_optimiser=True).maker) == ["Adam", "Adam then BFGS"]
+
+
 def test_architecture_matrix_has_a_row_for_each_architecture_at_equal_size(tmp_path):
-    results, (errors, _) = charts("architecture_matrix", tmp_path, 1, target=T.Delay(3), horizon=16, effort="fast")
+    results, (errors,) = charts("architecture_matrix", tmp_path, 2, target=T.Delay(3), horizon=16, effort="fast")
     assert results.table.parameters.between(250, 350).all()
     (heatmap,) = errors.panels
     cells = {row.rpartition(" (")[0]: value for row, (value,) in zip(heatmap.rows, heatmap.values, strict=True)}
     assert len(cells) == 11
     assert "Constructed: linear_cnn, linear_rnn." in errors.caption
-    assert "optimiser Adam, rate 0.01, steps 1, length 16, 1 seed" in errors.caption
+    assert "optimiser Adam then BFGS, rate 0.01, steps 2, length 16, 1 seed" in errors.caption
     assert cells["linear_cnn"] == cells["linear_rnn"] == 1e-4
     assert cells["lstm"] == pytest.approx(1, abs=0.2)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from seqtheory.analysis.memory import memory_function
 from seqtheory.analysis.perturbation import BETAS, DRAWS, Protocol, crossing, perturbation_curve
-from seqtheory.analysis.tables import finished, over_seeds, training
+from seqtheory.analysis.tables import finished, heatmap, over_seeds, training
 from seqtheory.core.component import Count
 from seqtheory.core.model import Model
 from seqtheory.core.norm import Norm
@@ -36,21 +36,19 @@ CEILING = 100  # times the largest unperturbed error; an unstable model's error 
 class StableApproximation(Study):
     """Memory functions, slowest poles and perturbation curves of recurrent models, as their width grows."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     draws: Count = DRAWS
 
     def charts(self, results: Trials) -> list[Chart]:
-        rows = finished(results)
-        rows = rows[[isinstance(results.problem(trial).architecture, HasRecurrence) for trial in rows.trial]]
+        rows = _recurrent(results)
         if rows.empty:
             return []
-        rows = _briefly_named(rows)
         scores = rows.get("validation_error", rows.error).fillna(rows.error)  # A construction has no seed to pick.
         best = rows.loc[scores.groupby([rows.target, rows.architecture, rows.width]).idxmin()]
         by_target = [own for _, own in best.groupby("target")]
         perturbed = [self._perturbations(results, own, protocol) for protocol in PROTOCOLS for own in by_target]
-        return [_memories(results, best), _poles(results, rows), *perturbed]
+        return [_memories(results, best), _poles(results, rows), *perturbed, *_optimisers(results)]
 
     def _perturbations(self, results: Trials, rows: "pd.DataFrame", protocol: Protocol) -> Chart:
         panels, findings = [], []
@@ -75,13 +73,20 @@ class StableApproximation(Study):
         return Chart(f"Perturbing {rows.target.iloc[0]}: {PROTOCOLS[protocol]}", caption, panels)
 
 
+def _recurrent(results: Trials, by_optimiser: bool = False) -> "pd.DataFrame":
+    rows = finished(results, by_optimiser)
+    rows = rows[[isinstance(results.problem(trial).architecture, HasRecurrence) for trial in rows.trial]]
+    return rows if rows.empty else _briefly_named(rows)
+
+
 def _briefly_named(rows: "pd.DataFrame") -> "pd.DataFrame":
     """Name targets without their parameters, and models by their parameterisation, where that tells them apart."""
-    models = rows.architecture.where(rows.solver != "construct", rows.architecture + ", constructed")
-    poles = rows["architecture.parameterisation"] + " poles" if "architecture.parameterisation" in rows else models
+    poles = rows.architecture
+    if "architecture.parameterisation" in rows:
+        poles = (rows["architecture.parameterisation"] + " poles").fillna(poles)
+    models = poles if poles.nunique() == rows.architecture.nunique() else rows.architecture
     targets = rows["target.name"] if rows["target.name"].nunique() == rows.target.nunique() else rows.target
-    poles = poles.fillna(models)
-    return rows.assign(target=targets, architecture=poles if poles.nunique() == models.nunique() else models)
+    return rows.assign(target=targets, architecture=models.where(rows.solver != "construct", models + ", constructed"))
 
 
 def _error(problem: Problem, norm: Norm, model: Model) -> float:
@@ -136,6 +141,23 @@ def _poles(results: Trials, rows: "pd.DataFrame") -> Chart:
         f"Of {len(rows)} models, {len(rows) - len(stable)} are unstable, and are left out."
     )
     return Chart("The slowest pole", caption, panels)
+
+
+def _optimisers(results: Trials) -> list[Chart]:
+    """A table for each target that several optimisers were run on."""
+    rows = _recurrent(results, by_optimiser=True).query("solver == 'gradient'")
+    rows, panels, findings = rows[rows.width == rows.width.max()], [], []
+    for name, own in rows.groupby("target"):
+        if own.maker.nunique() > 1:
+            table = own.groupby(["architecture", "maker"]).error.median().unstack()
+            panels.append(heatmap(name, table, f"{own.norm.iloc[0]} error"))
+            spans = (f"{maker} ends at {errors.min():.2g} to {errors.max():.2g}" for maker, errors in table.items())
+            findings.append(f"On {name}, over the models, {' and '.join(spans)}.")
+    caption = (
+        f"This is about gradient descent, and not about what the models can do: medians over seeds at width "
+        f"{rows.width.max()}. {' '.join(findings)} {training(rows.curve)}"
+    )
+    return [Chart("What each optimiser reaches", caption, panels)] if panels else []
 
 
 def _margin(model: Model) -> float:

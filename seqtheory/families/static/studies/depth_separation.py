@@ -1,48 +1,60 @@
 """Functions that depth makes cheap."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from seqtheory.analysis.curves import Curve, grouped
-from seqtheory.analysis.tables import banded, training, tuned
+from seqtheory.analysis.tables import banded, maker, training, tuned
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials
 from seqtheory.families.static.studies import lines
 from seqtheory.families.static.studies.lines import Finding
 
 UNITS = "hidden units"
+ABOUT_TRAINING = "A trained curve is about gradient descent: it shows what that optimiser found, not what depth allows."
 
 
 @dataclass(frozen=True)
 class DepthSeparation(Study):
     """Shallow networks against the tent map and its bound S4, counts of pieces, and radial functions."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     def charts(self, results: Trials) -> list[Chart]:
-        found = tuned(results)
+        found = tuned(results, by_optimiser=True)
         tents = lines.on(found, "tent")
         composed = [curve for curve in tents if curve.method == "tent_composition"]
         shallow = [curve for curve in tents if curve not in composed]
         radial = grouped(lines.on(found, "radial", "daniely"), lambda curve: curve.task.target)
         findings = [_tent(shallow), _pieces(composed, shallow), *(_radial(*item) for item in radial.items())]
-        return lines.chart("The power of depth", findings)
+        charts = lines.chart("The power of depth", findings)
+        if not any(curve.is_trained for curve in found):
+            return charts
+        return [replace(chart, caption=f"{chart.caption} {ABOUT_TRAINING}") for chart in charts]
 
 
 def _label(curve: Curve) -> str:
-    return f"{'trained' if curve.is_trained else 'constructed'}, depth {lines.column(curve, 'depth')}"
+    return f"{maker(curve)}, depth {lines.column(curve, 'depth')}"
+
+
+def _ends(series: Sequence[Series], size: str) -> str:
+    return ", ".join(f"{each.y[-1]:.2g} ({each.label}, {size.format(each.x[-1])})" for each in series)
 
 
 def _tent(shallow: Sequence[Curve]) -> Finding:
     trained = [curve for curve in shallow if curve.is_trained]
-    series = [lines.errors(curve, _label(curve)) for curve in shallow]
-    series += [lines.bound(c, "sawtooth_lower", f"S4, depth {lines.column(c, 'depth')}", _label(c)) for c in trained]
+    measured = [lines.errors(curve, _label(curve)) for curve in shallow]
+    series = [*measured]
+    for depth, alike in grouped(shallow, lambda curve: lines.column(curve, "depth")).items():
+        longest = max(alike, key=lambda curve: len(curve.points))
+        series.append(lines.bound(longest, "sawtooth_lower", f"S4, depth {depth}", _label(longest)))
     ratios = [min(point.errors) / point.lower for curve in trained for point in curve.points if point.lower]
     title = f"The tent map, composed {lines.column(shallow[0], 'target.folds')} times" if shallow else ""
     panel = lines.panel(title, "width", shallow, series, yscale="linear")
-    if not ratios:
-        return panel, ""
-    return panel, f"At the {len(ratios)} budgets where S4 is positive, the nearest seed is {min(ratios):.2f} times it."
+    text = f"On the tent map the errors end at {_ends(measured, 'width {}')}."
+    if ratios:
+        text += f" Where S4 is positive, the nearest trained seed is {min(ratios):.2f} times it."
+    return panel, text
 
 
 def _pieces(composed: Sequence[Curve], shallow: Sequence[Curve]) -> Finding:
@@ -65,8 +77,7 @@ def _pieces(composed: Sequence[Curve], shallow: Sequence[Curve]) -> Finding:
 
 def _radial(target: str, found: Sequence[Curve]) -> Finding:
     series = [lines.errors(curve, _label(curve), lines.units) for curve in sorted(found, key=_label)]
-    ends = ", ".join(f"{each.y[-1]:.2g} ({each.label}, {each.x[-1]} units)" for each in series)
-    text = f"On {target} the errors end at {ends}."
+    text = f"On {target} the errors end at {_ends(series, '{} units')}."
     if not any(point.lower for curve in found for point in curve.points):
         text += " With no lower bound, that proves no separation."
     return lines.panel(target, UNITS, found, series), text
