@@ -11,13 +11,13 @@ sweeps:
     solver: &trained
       - {name: gradient, steps: 2000}
       - {name: gradient, steps: 2000, optimizer: adam}
-    budget: {width: [2, 4, 8, 32], depth: 1}
+    budget: {width: [4, 8, 32], depth: 1}
     norm: l1
     seeds: [0, 1]
   - target: *tent
     architecture: relu_network
     solver: *trained
-    budget: {width: [2, 8, 16], depth: 2}
+    budget: {width: [8, 16], depth: 2}
     norm: l1
     seeds: [0, 1]
   - target: [{name: tent, folds: 2}, {name: tent, folds: 5}, {name: tent, folds: 10}, {name: tent, folds: 20}]
@@ -32,8 +32,8 @@ sweeps:
   - target: *radial
     architecture: relu_network
     solver: *trained
-    budget: {width: [32, 128], depth: 1}
+    budget: {width: 256, depth: 1}
   - target: *radial
     architecture: relu_network
     solver: *trained
-    budget: {width: [8, 24], depth: 2}
+    budget: {width: 24, depth: 2}

@@ -13,6 +13,5 @@ sweeps:
     budget: {width: [1, 4, 8]}
     solver: {name: gradient, steps: 1000}
     horizon: 8192
-    seeds: [0, 1]
   - {<<: *trained, target: *polynomial, budget: {width: 8}, solver: {name: gradient, steps: 1000, optimizer: adam}}
   - {<<: *trained, architecture: linear_rnn, solver: construct}

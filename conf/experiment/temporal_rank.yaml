@@ -10,5 +10,5 @@ sweeps:
     solver: construct
   - target: *targets
     architecture: [linear_encoder_decoder, encoder_decoder]
-    budget: {width: 16, context: [2, 8]}
+    budget: {width: 16, context: [2, 4, 8]}
     solver: {name: gradient, steps: 2000, batch_size: 128}

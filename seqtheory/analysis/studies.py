@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from seqtheory.analysis.tables import finished, heatmap, horizon_taps, training
+from seqtheory.analysis.tables import finished, heatmap, horizon_taps, still_improving, training
 from seqtheory.core.component import Positive
 from seqtheory.core.study import Chart, Study, Trials
 from seqtheory.core.target import KernelTarget
@@ -19,7 +19,7 @@ class ArchitectureMatrix(Study):
 
     revision: ClassVar[int] = 3
 
-    floor: Positive = 1e-4  # below what short training reaches; exact models would use up the colour scale
+    floor: Positive = 1e-6  # the colour scale has six decades, which exact models would use up
 
     def charts(self, results: Trials) -> list[Chart]:
         rows = finished(results).query("norm == 'l2'")
@@ -37,9 +37,12 @@ class ArchitectureMatrix(Study):
             f"l2 error over the target's standard deviation, with {budget.min()} to {budget.max()} parameters (in "
             f"brackets; a reservoir's fixed weights count). {_how_made(rows)} {training(rows.curve)} A cell is what "
             "that solver reached, and no limit of the architecture; the verdicts say which differences the seeds show."
+            f"{still_improving(rows.curve)}"
         )
         has_seeds = rows.seed.nunique() > 1
         title = "Median over seeds" if has_seeds else "One run in each cell"
+        trained = "; ".join(dict.fromkeys(curve.protocol for curve in rows.curve if curve.protocol))
+        title += f". Where trained: {trained}" if trained else ""
         errors = heatmap(title, median, "relative error", self.floor)
         charts = [Chart("Architectures against kinds of memory", caption, [errors])]
         if has_seeds:

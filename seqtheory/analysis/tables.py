@@ -21,6 +21,8 @@ from seqtheory.numerics.arrays import Array
 if TYPE_CHECKING:
     import pandas as pd
 
+LATE = 0.9  # Of the steps. BFGS validates every hundred, so its last few epochs count as its end.
+
 
 def tuned(results: Trials, by_optimiser: bool = False) -> list[Curve]:
     """The curves that have points. Those that differ only in how they were trained are joined into one.
@@ -67,6 +69,15 @@ def maker(curve: Curve) -> str:
 def training(among: Iterable[Curve]) -> str:
     """How the trained ones among these curves were trained: the note of a panel that draws them."""
     return "\n".join(protocols(among))
+
+
+def still_improving(among: Iterable[Curve]) -> str:
+    """A sentence, after a space, on the trained errors that may be limited by their steps; empty if none is."""
+    trained = {curve.identity: curve for curve in among if curve.is_trained}.values()
+    rows = [row for curve in trained for point in curve.points for row in point.rows if row.get("steps")]
+    late = sum((row.get("best_step") or 0) > LATE * row["steps"] for row in rows)
+    words = f" {late} of {len(rows)} trainings were best in their last tenth, so more steps may lower their errors."
+    return words if late else ""
 
 
 def target_names(among: Sequence[Curve]) -> list[str]:

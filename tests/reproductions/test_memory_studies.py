@@ -5,7 +5,7 @@ import pytest
 
 import seqtheory as st
 from seqtheory.analysis.perturbation import crossing, perturbation_curve
-from seqtheory.analysis.tables import finished, tuned
+from seqtheory.analysis.tables import finished, still_improving, tuned
 from seqtheory.families.linear_rnn.studies import CurseOfMemory, memory_length
 
 T = st.targets
@@ -102,6 +102,16 @@ def test_a_study_keeps_optimisers_apart_only_if_it_asks():
     assert sorted(finished(results, by_optimiser=True).maker) == ["Adam", "Adam then BFGS"]
 
 
+def test_a_study_counts_the_trainings_that_were_best_at_their_end():
+    solver = st.solvers.Gradient(steps=2)
+    results = st.sweep("power_law", "linear_rnn", solver=solver, width=[1, 2], horizon=16, effort="fast")
+    for row in results.rows:
+        row["steps"], row["best_step"] = 1000, 900
+    assert still_improving(tuned(results)) == ""
+    results.rows[0]["best_step"] = 1000
+    assert still_improving(tuned(results) * 2).startswith(" 1 of 2 trainings")
+
+
 def test_architecture_matrix_has_a_row_for_each_architecture_at_equal_size(tmp_path):
     results, (errors,) = charts("architecture_matrix", tmp_path, 2, target=T.Delay(3), horizon=16, effort="fast")
     assert results.table.parameters.between(250, 350).all()
@@ -110,7 +120,7 @@ def test_architecture_matrix_has_a_row_for_each_architecture_at_equal_size(tmp_p
     assert len(cells) == 11
     assert "Constructed: linear_cnn, linear_rnn." in errors.caption
     assert "optimiser Adam then BFGS, rate 0.01, steps 2, length 16, 1 seed" in errors.caption
-    assert cells["linear_cnn"] == cells["linear_rnn"] == 1e-4
+    assert cells["linear_cnn"] == cells["linear_rnn"] == 1e-6
     assert cells["lstm"] == pytest.approx(1, abs=0.2)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from seqtheory.analysis.claims import bound_text
-from seqtheory.analysis.tables import finished, over_seeds, training
+from seqtheory.analysis.tables import finished, over_seeds, still_improving, training
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials
 from seqtheory.core.two_time import TwoTimeTarget
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class TemporalRank(Study):
     """Error against context size, beside each two-time target's singular values."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     def charts(self, results: Trials) -> list[Chart]:
         rows = finished(results)
@@ -33,7 +33,7 @@ class TemporalRank(Study):
         panels += [_errors(name, own) for name, own in targets.items()]
         findings = " ".join(_finding(name, own) for name, own in targets.items())
         caption = f"Width {rows.width.max()}; errors are shares of the target's norm, as medians (ranges). {findings}"
-        return [Chart("Temporal rank and the size of the context", caption, panels)]
+        return [Chart("Temporal rank and the size of the context", caption + still_improving(rows.curve), panels)]
 
 
 def _spectrum(name: str, target: object) -> Series:

@@ -39,8 +39,9 @@ class CurseOfMemory(Study):
         rows["ruled_out"] = rows.width.where(rows.lower > rows.goal)
         least = rows.groupby(["maker", "target", "memory", "seed"], dropna=False).reached.min().reset_index()
         proven = (rows.groupby(["target", "memory"]).ruled_out.max().fillna(0) + 1).reset_index()
-        widths = [over_seeds("proven: no fewer", proven, "memory", "ruled_out", style="dashed")]
-        widths += [_typical(maker, own, "reached") for maker, own in least.groupby("maker")]
+        widths = [_typical(maker, own, "reached") for maker, own in least.groupby("maker")]
+        widths.sort(key=lambda series: series.label == "constructed")  # An optimiser keeps its colour in every panel.
+        widths.append(over_seeds("proven: no fewer", proven, "memory", "ruled_out", style="dashed"))
         memories, trained = sorted(set(rows.memory)), rows[rows.solver == "gradient"]
         caption = (
             f"To reach {100 * self.tolerance:g}% of the kernel's l2 norm on {rows.horizon.iloc[0]} lags, at memories "

@@ -63,8 +63,8 @@ def test_composition_does_what_shallow_networks_do_not(tmp_path):
     composed = pieces.pop("tent composition")
     assert (composed["x"][-1], composed["y"][-1]) == (40, 2**20)
     assert max(max(line["y"]) for line in pieces.values()) < 2**10 and len(radial) == 2
-    for panel in radial:
-        deep, shallow = panel["constructed, depth 2"], panel["trained, depth 1"]
+    for panel, optimiser in itertools.product(radial, ("Adam then BFGS", "tuned Adam")):
+        deep, shallow = panel["constructed, depth 2"], panel[f"{optimiser}, depth 1"]
         assert deep["y"][deep["x"].index(shallow["x"][-1])] < shallow["y"][-1] / 20
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from seqtheory.analysis.curves import Curve, Point
 from seqtheory.analysis.reservoirs import memory_capacity
-from seqtheory.analysis.tables import banded, target_names, training, tuned
+from seqtheory.analysis.tables import banded, still_improving, target_names, training, tuned
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials
 from seqtheory.core.target import Filter
 
@@ -94,7 +94,7 @@ class ReservoirUniversality(Study):
 class RandomVsTrained(Study):
     """A reservoir and a trained RNN, compared at equal width and at equal numbers of trained parameters."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     def charts(self, results: Trials) -> list[Chart]:
         fixed, trained = _by_target(results, "ridge"), _by_target(results, "gradient")
@@ -107,7 +107,8 @@ class RandomVsTrained(Study):
                 f"Random and trained recurrences, by {name}",
                 "Medians and ranges over seeds. Each is an error that was reached, and more training or another "
                 "setting may lower it. The reservoir's curve is interpolated between its sizes. "
-                + " ".join(self._finding(target, *pair, x, name) for target, pair in pairs.items()),
+                + " ".join(self._finding(target, *pair, x, name) for target, pair in pairs.items())
+                + still_improving(curve for _, curve in pairs.values()),
                 [
                     Panel(target, name, RELATIVE, [_series(curve, x) for curve in pair], note=training(pair))
                     for target, pair in pairs.items()

@@ -47,7 +47,8 @@ def _tent(shallow: Sequence[Curve]) -> Finding:
     series = [*measured]
     for depth, alike in grouped(shallow, lambda curve: lines.column(curve, "depth")).items():
         longest = max(alike, key=lambda curve: len(curve.points))
-        series.append(lines.bound(longest, "sawtooth_lower", f"S4, depth {depth}", _label(longest)))
+        bound = lines.bound(longest, "sawtooth_lower", f"S4, depth {depth}", _label(longest))
+        series += [bound] if bound.x else []
     ratios = [min(point.errors) / point.lower for curve in trained for point in curve.points if point.lower]
     title = f"The tent map, composed {lines.column(shallow[0], 'target.folds')} times" if shallow else ""
     panel = lines.panel(title, "width", shallow, series, yscale="linear")

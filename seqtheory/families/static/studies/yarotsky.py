@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from seqtheory.analysis.curves import Curve
-from seqtheory.analysis.tables import tuned
+from seqtheory.analysis.tables import still_improving, tuned
 from seqtheory.core.study import Chart, Study, Trials
 from seqtheory.families.static.studies import lines
 from seqtheory.families.static.studies.lines import Finding
@@ -17,7 +17,7 @@ LAST = 2  # slopes are taken between the two finest grids: coarser ones do not y
 class Yarotsky(Study):
     """The error of x^2 and of polynomials against depth, and of smooth functions against width."""
 
-    revision: ClassVar[int] = 2
+    revision: ClassVar[int] = 3
 
     def charts(self, results: Trials) -> list[Chart]:
         found = tuned(results)
@@ -40,7 +40,7 @@ def _square(found: Sequence[Curve]) -> Finding:
     series = measured + bounds
     best = ", ".join(f"{min(each.y):.2g} ({each.label})" for each in measured)
     panel = lines.panel("x^2", "hidden units", found, series, xscale="linear")
-    return panel, f"On x^2 the lowest points of the curves (medians over seeds) are {best}."
+    return panel, f"On x^2 the lowest points of the curves (medians over seeds) are {best}.{still_improving(found)}"
 
 
 def _products(found: Sequence[Curve]) -> Finding:
