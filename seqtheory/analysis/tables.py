@@ -91,7 +91,7 @@ def finished(results: Trials, by_optimiser: bool = False) -> "pd.DataFrame":
     found = tuned(results, by_optimiser)
     owner = {row["trial"]: k for k, curve in enumerate(found) for point in curve.points for row in point.rows}
     rows, names = results.table[results.table.trial.isin(owner)], target_names(found)
-    columns = {"curve": found, "target": names, "maker": [maker(curve) for curve in found]}
+    columns: dict[str, Sequence[Any]] = {"curve": found, "target": names, "maker": [maker(curve) for curve in found]}
     return rows.assign(**{column: [values[owner[t]] for t in rows.trial] for column, values in columns.items()})
 
 

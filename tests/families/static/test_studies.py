@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import seqtheory as st
+from seqtheory.families.static.studies.depth_separation import DepthSeparation
 
 
 def run(name, out):
@@ -66,6 +67,14 @@ def test_composition_does_what_shallow_networks_do_not(tmp_path):
     for panel, optimiser in itertools.product(radial, ("Adam then BFGS", "tuned Adam")):
         deep, shallow = panel["constructed, depth 2"], panel[f"{optimiser}, depth 1"]
         assert deep["y"][deep["x"].index(shallow["x"][-1])] < shallow["y"][-1] / 20
+
+
+def test_depths_at_a_single_width_are_not_taken_for_widths():
+    solver = st.solvers.Gradient(steps=2)
+    results = st.sweep(st.targets.Tent(), "relu_network", solver=solver, width=4, depth=[1, 2], norm="l1")
+    (chart,) = DepthSeparation().charts(results)
+    for row in results.rows:
+        assert f"{row['error']:.2g} (Adam then BFGS, depth {row['depth']}, width 4)" in chart.caption
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ class DepthSeparation(Study):
     revision: ClassVar[int] = 3
 
     def charts(self, results: Trials) -> list[Chart]:
-        found = tuned(results, by_optimiser=True)
+        found = [part for curve in tuned(results, by_optimiser=True) for part in _by_depth(curve)]
         tents = lines.on(found, "tent")
         composed = [curve for curve in tents if curve.method == "tent_composition"]
         shallow = [curve for curve in tents if curve not in composed]
@@ -31,6 +31,16 @@ class DepthSeparation(Study):
         if not any(curve.is_trained for curve in found):
             return charts
         return [replace(chart, caption=f"{chart.caption} {ABOUT_TRAINING}") for chart in charts]
+
+
+def _by_depth(curve: Curve) -> list[Curve]:
+    """Curves of one depth each. Given a single width, a curve runs along the depth instead."""
+    if curve.axis != "depth":
+        return [curve]
+    return [
+        replace(curve, axis="width", fixed=(("depth", point.x),), points=[replace(point, x=point.budget["width"])])
+        for point in curve.points
+    ]
 
 
 def _label(curve: Curve) -> str:
