@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from seqtheory.analysis.curves import Constant, Curve, Point, Unit
-from seqtheory.analysis.protocol import Tuning
+from seqtheory.analysis.protocol import Tuning, contrasted
 from seqtheory.analysis.rates import Rate
 from seqtheory.analysis.significance import LEVEL, MIN_SEEDS
 from seqtheory.core.architecture import Budget
@@ -102,7 +102,7 @@ class Ranking(NamedTuple):
     def __str__(self) -> str:
         a, b = self.first.architecture, self.second.architecture
         points = [entry.point for standing in (self.first, self.second) for entry in standing.entries]
-        few = any(point.is_random and len(point.rows) < MIN_SEEDS for point in points)
+        few = any(point.is_random and len(point.lineages) < MIN_SEEDS for point in points)
         finding = {
             "wins": f"{a} wins" + f" at the {LEVEL:.0%} level" * any(not point.is_certain for point in points),
             "floor": "more than one architecture reaches the numerical floor",
@@ -120,7 +120,7 @@ class Ranking(NamedTuple):
         if self.first.made != self.second.made:
             return f"One is {self.first.made} and the other {self.second.made}, so this compares solvers too."
         if self.first.tunings != self.second.tunings:
-            one, other = (" or ".join(map(str, standing.tunings)) for standing in (self.first, self.second))
+            one, other = contrasted(self.first.tunings, self.second.tunings)
             return f"One is trained by {one} and the other by {other}, so this compares their training too."
         return None
 

@@ -61,6 +61,12 @@ class Point:
         return self.rows[0]["seed"] is not None
 
     @property
+    def lineages(self) -> list[list[Row]]:
+        """The rows, in groups that are independent: together are those that went on from one seed's stored weights."""
+        firsts = grouped(self.rows, lambda row: id(row) if row.get("start_seed") is None else row["start_seed"])
+        return list(firsts.values())
+
+    @property
     def is_sampled(self) -> bool:
         return any(row["error_kind"] == "sampled" for row in self.rows)
 
@@ -135,7 +141,9 @@ class Point:
         """The seeds and their range, in words; None for a deterministic solver."""
         if not self.is_random:
             return None
-        several = f"{len(self.rows)} seeds, {min(self.errors):.3g} to {max(self.errors):.3g}"
+        starts = len(self.lineages)
+        shared = f" from {starts} start{'s' * (starts > 1)}" * (starts < len(self.rows))
+        several = f"{len(self.rows)} seeds{shared}, {min(self.errors):.3g} to {max(self.errors):.3g}"
         return (several if len(self.rows) > 1 else "1 seed") + f", and {self.diverged} diverged" * bool(self.diverged)
 
     @property

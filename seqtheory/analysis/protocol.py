@@ -1,5 +1,6 @@
 """How models were trained, in words."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 Row = Mapping[str, Any]
 
 _OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "lbfgs": "L-BFGS", "bfgs": "BFGS", "soap": "SOAP"}
+_BY_MODEL = ("length", "batch_size")  # Their defaults follow the model, by one rule for all.
 _NUMBER = re.compile(r"\d*\.?\d+(?:e[-+]?\d+)?")
 
 
@@ -14,35 +16,46 @@ class Tuning(NamedTuple):
     """An optimiser, and the learning rates that were given to it. Old rows name neither.
 
     `searches` marks `learning_rate=auto`. That is one treatment, although it leads each seed to rates of its own.
+    `conditions` are the other settings that change the weights, in words.
     """
 
     optimiser: str | None
     rates: tuple[float, ...]
     searches: bool = False
+    conditions: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         """With every rate, since two lists may differ only between their ends."""
         words = ["rate searched"] * self.searches
         if self.rates:
             words.append(f"rate{'s' * (len(self.rates) > 1)} {', '.join(f'{rate:g}' for rate in self.rates)}")
+        words += self.conditions
         return (self.optimiser or "an unrecorded optimiser") + f" ({'; '.join(words)})" * bool(words)
 
 
 def optimiser(row: Row) -> str | None:
-    """The optimisers that the trial was put through, in their order. Its column names only one of them."""
+    """The optimisers that the trial was put through, in their order."""
     name = row.get("optimizer", row.get("solver.optimizer"))
-    is_after_adam = name == "bfgs" and bool(_rates(row))  # BFGS has no rate of its own.
-    if name == "soap" and not _is_set(row, "optimizer"):
-        is_after_adam = "output_scale" in row and not _is_set(row, "start")
-    if _is_adam_alone(row) and row["status"] == "ok":
-        return "Adam then BFGS"
-    return f"Adam then {_OPTIMISERS[name]}" if is_after_adam else _OPTIMISERS.get(name, name)
+    return f"Adam then {_OPTIMISERS[name]}" if row.get("adam_steps") else _OPTIMISERS.get(name, name)
 
 
 def tuning(row: Row) -> Tuning:
     """That of one trial."""
     searches = bool(row.get("search")) and not _is_set(row, "learning_rate")
-    return Tuning(optimiser(row), () if searches else tuple(sorted(_rates(row))), searches)
+    keys = ["steps", "weight_decay", *(key for key in _BY_MODEL if _is_set(row, key))]
+    sizes = [f"{_spoken(key)} {_span({row[key]})}" for key in keys if row.get(key)]
+    given = _start_and_trainer(row.get("solver.start"), json.loads(row.get("solver.trainer") or "{}"))
+    return Tuning(optimiser(row), () if searches else tuple(sorted(_rates(row))), searches, (*sizes, *given))
+
+
+def contrasted(one: Sequence[Tuning], other: Sequence[Tuning]) -> list[str]:
+    """Two different treatments in words, without the conditions that they share."""
+    shared = set.intersection(*(set(each.conditions) for each in (*one, *other)))
+
+    def own(each: Tuning) -> str:
+        return str(each._replace(conditions=tuple(words for words in each.conditions if words not in shared)))
+
+    return [" or ".join(map(own, side)) for side in (one, other)]
 
 
 def tunings(shown: Iterable[Row], tried: Iterable[Row]) -> list[Tuning]:
@@ -51,37 +64,33 @@ def tunings(shown: Iterable[Row], tried: Iterable[Row]) -> list[Tuning]:
     for name in sorted({optimiser(row) for row in shown}, key=str):
         alike = [other for other in others if other.optimiser == name]
         rates = sorted({rate for other in alike for rate in other.rates})
-        found.append(Tuning(name, tuple(rates), any(other.searches for other in alike)))
+        conditions = sorted({words for other in alike for words in other.conditions})
+        found.append(Tuning(name, tuple(rates), any(other.searches for other in alike), tuple(conditions)))
     return found
 
 
 def protocol(rows: Sequence[Row], axis: str, asked: Mapping[str, Any]) -> str:
     """Of a curve along `axis`. Rows hold the settings as resolved; one that an old row lacks is given as `asked`."""
-    finished = [row for row in rows if row["status"] == "ok"]  # A diverged one holds only the run that it got to.
-    planned = [row for row in finished if not _is_adam_alone(row)] or finished or rows
-    is_old = "optimizer" not in planned[0]
+    is_old = "optimizer" not in rows[0]
     parts = []
-    for column in ("steps", "length", "weight_decay"):
-        if values := {row[column] for row in planned if row.get(column)}:
-            parts.append(f"{column.replace('_', ' ')} {_span(values)}")
+    for column in ("steps", "length", "weight_decay", *["batch_size"] * bool(asked.get("batch_size"))):
+        if values := {row[column] for row in rows if row.get(column)}:
+            parts.append(f"{_spoken(column)} {_span(values)}")
         elif is_old and column in asked:
             parts.append(f"{column} {asked[column] or 'default'}")
-    for key, value in (asked.get("trainer") or {}).items():
-        parts.append(f"{key} {' and '.join(value) if isinstance(value, list) else value}")
-    if (start := asked.get("start", "random")) != "random":
-        parts.append("from the construction" if start == "construction" else "from stored weights")
+    parts += _start_and_trainer(asked.get("start"), asked.get("trainer") or {})
     seeds = {row["seed"] for row in rows} - {None}
     parts.append(f"{len(seeds)} seed{'s' * (len(seeds) > 1)}" if seeds else "deterministic")
-    if any(map(_is_adam_alone, finished)):
-        parts.append("Adam alone where BFGS failed")
+    if alone := sum(map(_is_adam_alone, rows)):
+        parts.append(f"Adam's weights kept in {alone} of {len(rows)}")
 
     alike: dict[str | None, list[Row]] = {}
-    for row in planned:
+    for row in rows:
         alike.setdefault(optimiser(row), []).append(row)
     if len(alike) > 1:  # `optimizer=auto` goes by the model's size.
         each = [f"{_words(own, is_old)} ({axis} {_span({row[axis] for row in own})})" for own in alike.values()]
         return "; ".join([*each, ", ".join(parts)])
-    return ", ".join(filter(None, [_words(planned, is_old), *parts]))
+    return ", ".join(filter(None, [_words(rows, is_old), *parts]))
 
 
 def _is_set(row: Row, setting: str) -> bool:
@@ -90,9 +99,19 @@ def _is_set(row: Row, setting: str) -> bool:
 
 
 def _is_adam_alone(row: Row) -> bool:
-    """Whether Adam's weights were kept although another optimiser was to follow it."""
-    knows_auto = "solver.trainer" in row  # Before that setting, the default was Adam.
-    return row.get("optimizer") == "adam" and knows_auto and "optimizer=adam" not in row["method"]
+    """Whether Adam's weights were kept although another optimiser followed it."""
+    return row["status"] == "ok" and bool(row.get("adam_steps")) and row.get("weights_from") == "adam"
+
+
+def _start_and_trainer(start: str | None, trainer: Mapping[str, Any]) -> list[str]:
+    words = [f"{key} {' and '.join(value) if isinstance(value, list) else value}" for key, value in trainer.items()]
+    if start not in (None, "random"):
+        words.append("from the construction" if start == "construction" else "from stored weights")
+    return words
+
+
+def _spoken(column: str) -> str:
+    return column.replace("_", " ")
 
 
 def _rates(row: Row) -> set[float]:
@@ -104,7 +123,7 @@ def _rates(row: Row) -> set[float]:
 
 def _words(rows: Sequence[Row], is_old: bool) -> str:
     """The optimiser that these rows share, and their rates."""
-    ((name, rates, searches),) = tunings(rows, rows)
+    ((name, rates, searches, _),) = tunings(rows, rows)
     words = [f"optimiser {name}"] if name else []
     if searches:
         words.append("rate searched")

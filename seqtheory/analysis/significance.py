@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import scipy
 
-from seqtheory.analysis.curves import Constant, Point
+from seqtheory.analysis.curves import Constant, Point, Row
 from seqtheory.core.norm import STANDARD_ERRORS
 
 LEVEL = 0.05  # The customary chance of a false finding; here, of naming any winner among equals.
@@ -50,15 +50,23 @@ def _score(point: Point, errors: list[float]) -> float:
 
 
 def ranges(point: Point, level: float) -> tuple[list[float], list[float]]:
-    """The least and the most that each seed's true error can be, each at `level`. A diverged seed's is infinite."""
+    """The least and the most that each seed's true error can be, each at `level`. A diverged seed's is infinite.
+
+    Seeds that went on from one stored model share its luck, and count as one.
+    """
     z = NormalDist().inv_cdf(1 - level)
     lows, highs = [math.inf] * point.diverged, [math.inf] * point.diverged
-    for row in point.rows:
-        doubt = z * (row["error_se"] or 0.0) + row["floor"]
-        least = row["error"] if row["error_low"] is None else row["error_low"]
-        lows.append(max(least - doubt, row["lower"] or 0.0))
-        highs.append(math.inf if row["from_below"] else row["error"] + doubt)
+    for rows in point.lineages:
+        least, most = zip(*(_range(row, z) for row in rows), strict=True)
+        lows.append(min(least))
+        highs.append(max(most))
     return lows, highs
+
+
+def _range(row: Row, z: float) -> tuple[float, float]:
+    doubt = z * (row["error_se"] or 0.0) + row["floor"]
+    least = row["error"] if row["error_low"] is None else row["error_low"]
+    return max(least - doubt, row["lower"] or 0.0), math.inf if row["from_below"] else row["error"] + doubt
 
 
 def beats(a: Point, b: Point, level: float) -> bool:

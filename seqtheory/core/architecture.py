@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 Budget = Mapping[str, int]
 """One value for each of an architecture's axes, such as {"width": 4, "depth": 8}."""
 
-TIED, SEED = "#tied=", "#seed="
-"""Weights may hold notes, as the names of empty arrays: that a tensor is another one under a second name, and the seed
-that `build` needs to draw again what is not in its state_dict."""
+TIED, SEED, LOGITS = "#tied=", "#seed=", "#logits"
+"""Weights may hold notes, as the names of empty arrays: that a tensor is another one under a second name; the seed
+that `build` needs to draw again what is not in its state_dict; and that a softmax follows the module."""
 
 
 class Axis(NamedTuple):
@@ -136,7 +136,7 @@ class Architecture(Component, ABC):
         import torch
 
         seed = next((int(name.removeprefix(SEED)) for name in weights if name.startswith(SEED)), 0)
-        names = [name for name in weights if not name.startswith((TIED, SEED))]
+        names = [name for name in weights if not name.startswith((TIED, SEED, LOGITS))]
         tensors = {name: torch.from_numpy(np.array(weights[name], order="C")) for name in names}
         module = self.initial(budget, signature, seed)
         module.load_state_dict(tensors)

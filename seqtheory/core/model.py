@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy
 
-from seqtheory.core.architecture import Architecture, Budget, builds_own_module
+from seqtheory.core.architecture import LOGITS, Architecture, Budget, builds_own_module
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Signature, Units
 from seqtheory.numerics.arrays import Array, Arrays
@@ -72,14 +73,20 @@ class Model:
         if x.shape[len(axes) :] != (self.signature.inputs,):
             raise InputError(f"x has shape {x.shape}; this model takes ({', '.join(axes)}, {self.signature.inputs}).")
         if self.units is None:
-            return self.architecture.predict(self.budget, self.signature, self.weights, x)
+            return self.standardised(x)
         x_offset, x_scale, y_offset, y_scale = self.units
-        y = self.architecture.predict(self.budget, self.signature, self.weights, (x - x_offset) / x_scale)
-        return y * y_scale + y_offset
+        return self.standardised((x - x_offset) / x_scale) * y_scale + y_offset
+
+    def standardised(self, x: Array) -> Array:
+        """The same without `units`."""
+        y = self.architecture.predict(self.budget, self.signature, self.weights, x)
+        return scipy.special.softmax(y, axis=-1) if LOGITS in self.weights else y
 
     def module(self) -> "torch.nn.Module":
         """The same map as a torch module, from float64 to float64."""
         module = self.architecture.restore(self.budget, self.signature, self.weights)
+        if LOGITS in self.weights:
+            module.register_forward_hook(_softmax)
         return module if self.units is None else _in_units(module, self.units)
 
 
@@ -91,6 +98,10 @@ def _in_units(module: "torch.nn.Module", units: Units) -> "torch.nn.Module":
     module.register_forward_pre_hook(_standardise, prepend=True)
     module.register_forward_hook(_restore_units)
     return module
+
+
+def _softmax(module: Any, args: tuple[Any, ...], y: Any) -> Any:
+    return y.softmax(-1)
 
 
 def _standardise(module: Any, args: tuple[Any, ...]) -> Any:

@@ -66,7 +66,7 @@ class Target(Component, ABC):
     domain: ClassVar[str]
     default_norm: ClassVar[str] = "l2"
     training_loss: ClassVar[Literal["squared_error", "cross_entropy"]] = "squared_error"
-    """With `cross_entropy`, a model gives logits and the target probabilities."""
+    """With `cross_entropy`, the outputs are probabilities that sum to 1, and a trained model ends in a softmax."""
 
     def __post_init__(self) -> None:
         refuse_shadowing(type(self), units="Units", signature="Signature", domain="str|Literal")

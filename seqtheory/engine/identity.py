@@ -7,7 +7,7 @@ tolerance, so they cannot be hashed: the store lists those that it has seen, eac
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from seqtheory.core.component import Component, digest
@@ -19,10 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class Identity(NamedTuple):
-    """`spec` enters the keys. See `Ladder` for the others."""
+    """`spec` enters the keys. `unseen` holds the places of the extents on which the store has no probe of it."""
 
     spec: Record
-    is_known: bool = True
+    unseen: Collection[int] = ()
     is_erratic: bool = False
 
 
@@ -70,13 +70,14 @@ class Identities:
             while behaviour in seen:  # That one agrees here, and differs elsewhere.
                 behaviour = digest(behaviour)
             self._announce(component, spec | {"behaviour": behaviour})
-        is_known = True
-        for extent in extents:
+        unseen = set()
+        for place, extent in enumerate(extents):
             file = f"probes/{digest(component.spec)}-{spec['code']}-{behaviour}-{digest(extent)}.json"
             if self.store.read_json(file) is None:
                 self.store.staged[file] = {"extent": extent, "probe": self._probe(component, extent), "data": data}
-            is_known &= file not in self.store.staged
-        return Identity(spec | {"behaviour": behaviour}, is_known)
+            if file in self.store.staged:
+                unseen.add(place)
+        return Identity(spec | {"behaviour": behaviour}, unseen)
 
     def has_changed(self, component: Component, spec: Record) -> bool:
         """Whether a component that was rebuilt from a stored spec no longer behaves as it did."""

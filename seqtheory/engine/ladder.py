@@ -1,7 +1,7 @@
 """A ladder: the trials that share a problem and a solver, with the keys of their records and of their fits."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -45,8 +45,8 @@ class Ladder:
     solver_data: Data = field(default_factory=dict)
     """The data that those reached when the ladder was planned, if they are a plugin's: see `Fingerprint`."""
 
-    is_known: bool = True
-    """Whether the store has seen the target and the architecture behave as they do now, here."""
+    unseen: Collection[str] = ()
+    """The trials at whose budget and length the store has not seen the target and architecture behave as now."""
 
     is_erratic: bool = False
     """Whether one of them cannot be probed, or answers differently each time. Then nothing is reused."""
@@ -107,13 +107,14 @@ def keyed(ladder: Ladder, budgets: Sequence[Budget], seeds: Sequence[int | None]
         job.key: digest([shared, reads[index // len(seeds)], dict(job.budget), job.seed])
         for index, job in enumerate(jobs)
     }
+    unseen = {*target.unseen, *architecture.unseen}
     return replace(
         ladder,
         jobs=jobs,
         fits=fits,
         solvers=list(solvers.values()),
         solver_data=fingerprint_of(*solvers.values()).data,
-        is_known=target.is_known and architecture.is_known,
+        unseen={job.key for index, job in enumerate(jobs) if index // len(seeds) in unseen},
         is_erratic=target.is_erratic or architecture.is_erratic,
     )
 

@@ -102,7 +102,7 @@ def announce(work: Mapping[str, Work]) -> None:
 
 
 def _is_unproven(ladder: Ladder, job: Job, store: Store) -> bool:
-    return ladder.is_erratic or (not ladder.is_known and store.exists(f"records/{job.key}.json"))
+    return ladder.is_erratic or (job.key in ladder.unseen and store.exists(f"records/{job.key}.json"))
 
 
 def _has_outcome(record: Record) -> bool:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.target import Segment, Target
 from seqtheory.numerics.arrays import Array
 
+LOSS_NAMES = ("squared_error", "cross_entropy")
 TRAINING_STREAM, VALIDATION_STREAM = 0x7261696E, 0x76616C69  # "rain" and "vali": arbitrary, and used nowhere else.
+VALIDATION_ROWS, VALIDATION_POINTS = 2**15, 2**12  # Several batches: less noise than a step's, for little time.
 WARM_UP_PARTS = 4  # A longer warm-up forgets more of a wrong state, and leaves fewer rows to learn from.
 
 
@@ -29,7 +32,27 @@ def examples(target: Target, rng: np.random.Generator, batch: int, length: int) 
     """Fresh examples of a target that can be sampled."""
     x, y = target.sample(rng, batch, length)
     mask = target.training_mask(x)
+    if mask is not None and np.shape(mask) not in (y.shape[:-1], (*y.shape[:-1], 1)):
+        raise InputError(f"{target.label}: training_mask gave the shape {np.shape(mask)}; expected {y.shape[:-1]}.")
     return Examples(x, y, None if mask is None else np.asarray(mask, bool).reshape(*y.shape[:-1], 1))
+
+
+def validation_examples(target: Target, length: int) -> Examples:
+    """The fixed examples on which the models of such a target are chosen."""
+    count = max(1, VALIDATION_ROWS // length) if target.domain == "sequence" else VALIDATION_POINTS
+    return examples(target, np.random.default_rng(VALIDATION_STREAM), count, length)
+
+
+def check_loss(target: Target, length: int) -> None:
+    """Raise InputError if the target's loss is unknown, or is zero whatever the weights."""
+    if target.training_loss not in LOSS_NAMES:
+        raise unknown(f"training_loss of {target.name}:", target.training_loss, LOSS_NAMES)
+    if target.training_loss == "cross_entropy" and target.signature.outputs < 2:
+        raise InputError(f"{target.label}: cross_entropy needs an output for each class. Give p and 1 - p.")
+    if type(target).training_mask is not Target.training_mask:
+        mask = validation_examples(target, length).mask
+        if mask is not None and not mask.any():
+            raise InputError(f"{target.label}: training_mask counts no step of a sequence of length {length}.")
 
 
 class Windows:

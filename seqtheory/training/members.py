@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from seqtheory.core import foreign
-from seqtheory.core.architecture import SEED, Architecture, builds_own_module
+from seqtheory.core.architecture import LOGITS, SEED, Architecture, builds_own_module
 from seqtheory.core.solver import Solution
 from seqtheory.training.hints import hints_of
 from seqtheory.training.objectives import Objective
@@ -46,7 +46,14 @@ def records_of(task: Task, objective: Objective) -> Iterator[Progress]:
             yield Progress(stack, together, objective.is_squared)
 
 
-def with_seed(task: Task, solution: Solution) -> Solution:
+def with_notes(task: Task, solution: Solution) -> Solution:
+    """Add to the weights what else it takes to rebuild the trained map."""
+    logits = {LOGITS: np.empty(0)} if task.target.training_loss == "cross_entropy" else {}
+    solution = _with_seed(task, solution)
+    return replace(solution, weights=solution.weights | logits)
+
+
+def _with_seed(task: Task, solution: Solution) -> Solution:
     """Note the seed in the weights, if `build` draws something that is not saved. Else `restore` gives another map."""
     architecture, signature, job = task.architecture, task.target.signature, solution.job
     if task.starts:

@@ -14,7 +14,7 @@ from torch.utils.data import Dataset
 
 from seqtheory.core.solver import Solution
 from seqtheory.core.target import DataTarget
-from seqtheory.training.members import records_of, with_seed
+from seqtheory.training.members import records_of, with_notes
 from seqtheory.training.objectives import Batch, Objective, Shard, objective_of
 from seqtheory.training.progress import Progress
 from seqtheory.training.task import Task
@@ -145,7 +145,10 @@ class Training(LightningModule):
 
     def solutions(self) -> list[Solution]:
         """The results, in the order of the task's jobs."""
-        return [with_seed(self.task, each) for record in self.records for each in record.solutions()]
+        solutions = [with_notes(self.task, each) for record in self.records for each in record.solutions()]
+        for solution in solutions:
+            solution.details["steps_run"] = self.global_step
+        return solutions
 
 
 class _Batches(Dataset[Batch]):

@@ -15,13 +15,12 @@ from torch import Tensor
 from seqtheory.core.architecture import HasKernel
 from seqtheory.core.target import DataTarget, KernelTarget, Target
 from seqtheory.numerics.arrays import Array
-from seqtheory.training.data import VALIDATION_STREAM, Examples, Windows, examples, generator, whole
+from seqtheory.training.data import Examples, Windows, examples, generator, validation_examples, whole
 from seqtheory.training.stack import Scales, Stack
 from seqtheory.training.task import Recipe, Task
 
 HINF_OVERSAMPLING = 8  # Frequencies to a lag. By Bernstein's inequality, the grid then misses the peak by under 2%.
 FALLBACK_LAGS = 256  # Over so few lags, the loss of a pole overflows only beyond about 4.
-VALIDATION_ROWS, VALIDATION_POINTS = 2**15, 2**12  # Several batches: less noise than a step's, for little time.
 HARD_SHARE, POOL = 4, 16
 """A line search takes a quarter of its batch from the worst of 16 batches. Rare inputs can blow a model up, and a
 batch that is kept for many steps would otherwise seldom hold one."""
@@ -94,12 +93,10 @@ class Objective(ABC):
     @cached_property
     def validation(self) -> list[Batch]:
         """Batches that neither training nor a norm reads, each for one seed."""
-        target, length = self.target, self.recipe.length
-        if isinstance(target, DataTarget):
-            held_out = whole(target.segments("validation"))
+        if isinstance(self.target, DataTarget):
+            held_out = whole(self.target.segments("validation"))
         else:
-            count = max(1, VALIDATION_ROWS // length) if target.domain == "sequence" else VALIDATION_POINTS
-            held_out = [examples(target, np.random.default_rng(VALIDATION_STREAM), count, length)]
+            held_out = [validation_examples(self.target, self.recipe.length)]
         batches = [_batch([each], Shard()) for each in held_out]
         rows = sum(batch.rows for batch in batches)
         return [batch._replace(rows=rows) for batch in batches]

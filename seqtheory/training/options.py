@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from seqtheory.core.errors import InputError, unknown
@@ -45,6 +45,8 @@ def checked(trainer: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"trainer.{key}={value}: expected a whole number from 1.")
         if key == "gradient_clip_val" and not (type(value) in (int, float) and value >= 0):
             raise InputError(f"trainer.{key}={value}: expected a number from 0.")
+        if key == "logger" and isinstance(value, str | int | Mapping) and not isinstance(value, bool):
+            raise InputError(f"trainer.logger={value}: expected a Lightning logger. In a config, give its _target_.")
     if callbacks := options.pop("callbacks", None):
         options["callbacks"] = _listed(callbacks)
     return options
@@ -61,10 +63,11 @@ def shaping(trainer: Mapping[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def lent(callbacks: Sequence[Any]) -> Iterator[None]:
-    """Start each run with the callbacks in the state that the user gave them. Afterwards they hold the run's."""
+    """Start each run with the callbacks' attributes as the user gave them. Afterwards they hold the run's."""
     given = [_as_given(callback) for callback in callbacks]
-    for callback, (_, state) in zip(callbacks, given, strict=True):
-        callback.load_state_dict(copy.deepcopy(state))
+    for callback, (_, attributes) in zip(callbacks, given, strict=True):
+        vars(callback).clear()
+        vars(callback).update(_copied(attributes))
     try:
         yield
     finally:
@@ -75,9 +78,17 @@ def lent(callbacks: Sequence[Any]) -> Iterator[None]:
 
 
 def _as_given(callback: Any) -> tuple[str, dict[str, Any]]:
-    """A callback's hash and state, as they were before our own runs changed them."""
+    """A callback's hash and attributes, as they were before our own runs changed them."""
     now = hash_of(callback)
-    return _USED.get(now) or (now, copy.deepcopy(callback.state_dict()))
+    return _USED.get(now) or (now, _copied(vars(callback)))
+
+
+def _copied(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    copies = dict(attributes)
+    for name, value in attributes.items():
+        with suppress(TypeError):  # Such as an open file, which all runs then share.
+            copies[name] = copy.deepcopy(value)
+    return copies
 
 
 def _listed(callbacks: Any) -> list[Any]:

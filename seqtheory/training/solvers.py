@@ -19,7 +19,7 @@ from seqtheory.core.target import MAX_LAGS, DataTarget, KernelTarget
 from seqtheory.core.trainable import HasDiagnostics, HasTrainingFrame, Untrainable
 from seqtheory.engine.choose import candidates
 from seqtheory.numerics.arrays import Arrays
-from seqtheory.training import devices, lengths, options, starts
+from seqtheory.training import data, devices, lengths, options, starts
 from seqtheory.training.files import read_solutions, write_solutions
 from seqtheory.training.plans import MAX_DENSE, Wishes, plan, usual_batch
 from seqtheory.training.stages import follow
@@ -104,6 +104,9 @@ class Gradient(Solver):
             raise InputError(f"solver.optimizer={self.optimizer} cannot be used with {wishes.against_line_search}.")
         if self.optimizer == "bfgs" and (count := _parameters(problem, budget)) > 4 * MAX_DENSE:  # 2 GB of curvature.
             raise InputError(f"solver.optimizer=bfgs takes {4 * MAX_DENSE:,} parameters; this model has {count:,}.")
+        if self.precision == 64 and str(wishes.trainer.get("precision")) in options.NARROW:
+            raise InputError(f"solver.precision=64 contradicts trainer.precision={wishes.trainer['precision']}.")
+        data.check_loss(problem.target, wishes.length)
         if self.start == "construction":
             starts.construction(problem).check(problem, budget, runtime)
         if wishes.kernel_norm:
@@ -141,8 +144,10 @@ class Gradient(Solver):
             solution = replace(solution, weights=moved_back(solution.weights)) if moved_back else solution
             if self.start == "construction" and wishes.kernel_norm:
                 solution = _no_worse(problem, solution, self._start(problem, solution.job, runtime))
-            if self.start == "construction" and isinstance(target, DataTarget):  # That start saw the validation rows.
+            if starts.saw_validation(problem, self.start, solution.job):
                 solution.details["validation_error"] = None
+            if self._is_stored:
+                solution.details["start_seed"] = starts.first_seed(problem, self.start, solution.job)
             solution.details["length"] = wishes.length if target.domain == "sequence" else None
             solution.details["loss"] = "kernel" if wishes.kernel_norm else "sampled"
             if not solution.diverged and isinstance(architecture, HasDiagnostics):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from seqtheory.core.problem import Details
 from seqtheory.core.solver import Job, Solution
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.training.task import Recipe
@@ -46,7 +47,23 @@ class Plan:
 def follow(plan: Plan, jobs: Sequence[Job], run: Run) -> Iterator[Solution]:
     """Each job's best solution, whose details say how it was found."""
     begun = _searched(plan, plan.first, jobs, run) if plan.rates else _plain(plan.first, jobs, run)
-    return (_finished(plan, plan.finish, each, run) if plan.finish else each for each in begun)
+    for each in begun:
+        solution = _finished(plan, plan.finish, each, run) if plan.finish else each
+        yield replace(solution, details=solution.details | _settings(plan, each))
+
+
+def _settings(plan: Plan, begun: Solution) -> Details:
+    """What every job of the plan was given, however far it got. Only the rate may be a job's own."""
+    first, last = plan.first, plan.finish or plan.first
+    return {
+        "optimizer": last.optimizer,
+        "learning_rate": begun.details["learning_rate"],
+        "weight_decay": last.weight_decay or None,
+        "steps": first.steps + (last.steps if plan.finish else 0),
+        "adam_steps": first.steps if plan.finish else None,
+        "batch_size": None if last.kernel_norm else last.batch_size,
+        "search": begun.details.get("search"),
+    }
 
 
 def _plain(recipe: Recipe, jobs: Sequence[Job], run: Run) -> list[Solution]:
@@ -99,10 +116,10 @@ def _finished(plan: Plan, recipe: Recipe, begun: Solution, run: Run) -> Solution
 
 def _joined(begun: Solution, ended: Solution, recipe: Recipe, is_better: bool) -> Solution:
     """Two runs in a row, as one."""
-    before: Any = begun.details["steps"]
-    details = begun.details | {"optimizer": recipe.optimizer, "steps": before + recipe.steps}
-    details["batch_size"] = None if recipe.kernel_norm else recipe.batch_size
+    before: Any = begun.details["steps_run"]
+    details = begun.details | {"steps_run": before + ended.details["steps_run"]}
     if is_better:
+        details["weights_from"] = recipe.optimizer
         details["best_step"] = before + ended.details["best_step"]
         details["validation_error"] = ended.details["validation_error"]
     curves = dict(begun.curves)
@@ -117,9 +134,7 @@ def _joined(begun: Solution, ended: Solution, recipe: Recipe, is_better: bool) -
 
 def _described(solution: Solution, recipe: Recipe) -> Solution:
     solution.details.pop("stalled", None)
-    solution.details.update(optimizer=recipe.optimizer, learning_rate=recipe.learning_rate, steps=recipe.steps)
-    solution.details.update(batch_size=None if recipe.kernel_norm else recipe.batch_size, search=None)
-    solution.details.update(weight_decay=recipe.weight_decay or None)
+    solution.details.update(weights_from=recipe.optimizer, learning_rate=recipe.learning_rate)
     return solution
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from seqtheory.core.architecture import Budget
+from seqtheory.core.architecture import LOGITS, Budget
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime
+from seqtheory.core.target import DataTarget
 from seqtheory.engine.choose import candidates
 from seqtheory.engine.results import UNITS
 from seqtheory.engine.store import Record, Store
@@ -34,18 +35,48 @@ def constructed(problem: Problem, job: Job, runtime: Runtime) -> Arrays:
 
 def stored(problem: Problem, folder: str, job: Job) -> Arrays:
     """The weights in `folder` from which a job goes on: its own seed's, or else those of the first seed there."""
-    by_seed = stored_records(problem, folder, job.budget)
     path = Path(folder).expanduser()
-    weights = Store(path if path.is_dir() else path.parent).arrays(
-        by_seed.get(job.seed) or next(iter(by_seed.values())), "weights"
-    )
-    return {name: array for name, array in weights.items() if not name.startswith(UNITS)}
+    weights = Store(path if path.is_dir() else path.parent).arrays(_record(problem, folder, job), "weights")
+    return {name: array for name, array in weights.items() if not name.startswith((UNITS, LOGITS))}
+
+
+def first_seed(problem: Problem, folder: str, job: Job) -> int | None:
+    """The seed that drew the weights of which the job's start descends; None if they were constructed."""
+    record = _record(problem, folder, job)
+    seed = record.get("details", {}).get("start_seed")
+    return record["spec"]["seed"] if seed is None else seed  # type: ignore[no-any-return]
+
+
+def saw_validation(problem: Problem, start: str, job: Job) -> bool:
+    """Whether the job's start was fitted to the validation rows of its recording, as all are but the trained."""
+    if start == "random" or not isinstance(problem.target, DataTarget):
+        return False
+    if start == "construction":
+        return True
+    record = _record(problem, start, job)
+    is_trained = record["solver"] == "gradient" and record["details"].get("validation_error") is not None
+    return _is_recorded(record) and not is_trained
+
+
+def _is_recorded(record: Record) -> bool:
+    """Whether it was scored on a recording's test rows."""
+    return "rmse.0" in record["measurement"]["details"]
+
+
+def _record(problem: Problem, folder: str, job: Job) -> Record:
+    by_seed = stored_records(problem, folder, job.budget)
+    return by_seed.get(job.seed) or next(iter(by_seed.values()))
 
 
 def stored_records(problem: Problem, folder: str, budget: Budget) -> dict[int | None, Record]:
     """By seed, the folder's trial of this architecture and budget: of this target, if it has any."""
     fitting = [record for record in _usable(problem, folder) if record["spec"]["budget"] == dict(budget)]
     own = [record for record in fitting if _is(record["spec"]["target"], problem.target.spec)]
+    if isinstance(problem.target, DataTarget) and not own and any(map(_is_recorded, fitting)):
+        raise InputError(
+            f"solver.start: the models in {folder} were fitted to another recording or split, so they may have seen "
+            "this one's test rows. Start from a model of this same recording, or of a synthetic target."
+        )
     by_seed: dict[int | None, list[Record]] = {}
     for record in sorted(own or fitting, key=lambda record: (record["spec"]["seed"] or 0, record["trial"])):
         by_seed.setdefault(record["spec"]["seed"], []).append(record)

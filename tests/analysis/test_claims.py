@@ -396,7 +396,7 @@ def test_a_comparison_asked_by_states_is_ranked_by_states():
     assert "states" not in text and panel.xlabel == "parameters"
 
 
-SEARCH = {"optimizer": "bfgs", "search": "0.003, 0.01, 0.03", "steps": 50}
+SEARCH = {"optimizer": "bfgs", "adam_steps": 25, "search": "0.003, 0.01, 0.03", "steps": 50}
 
 
 def searched(name, width=1, **columns):
@@ -408,7 +408,9 @@ def test_the_protocol_gives_the_search_and_each_optimiser_with_its_widths():
     (curve,) = curves(results(searched("a")))
     assert curve.protocol == "optimiser Adam then BFGS, rate picked of 0.003 to 0.03, steps 50, 2 seeds"
     (curve,) = curves(
-        results(searched("a"), searched("a", 2), searched("a", 64, optimizer="soap", search="1e-3, 0.01"))
+        results(
+            searched("a"), searched("a", 2), searched("a", 64, optimizer="soap", adam_steps=None, search="1e-3, 0.01")
+        )
     )
     assert curve.protocol == (
         "optimiser Adam then BFGS, rate picked of 0.003 to 0.03 (width 1 to 2); "
@@ -422,9 +424,34 @@ def test_a_ranking_says_when_the_training_differs():
 
     assert "compares" not in said(searched("a"), searched("b"))
     assert "by Adam then BFGS (rates 0.003, 0.01, 0.03) and the other by SOAP" in said(
-        searched("a"), searched("b", optimizer="soap")
+        searched("a"), searched("b", optimizer="soap", adam_steps=None)
     )
     assert "compares their training too" in said(searched("a"), searched("b", search="0.003, 0.03"))
     a, b = fixed("a", [0.1], 0.01), fixed("b", [0.2], 0.1)
     assert "by Adam (rate 0.01) and the other by Adam (rate 0.1)" in said(a, b)
     assert "compares" not in said(a, fixed("a", [0.5], 0.1), b, fixed("b", [0.5], 0.01))
+
+
+@pytest.mark.parametrize(
+    ("columns", "one", "other"),
+    [
+        ({"steps": 10}, "; steps 50)", "; steps 10)"),
+        ({"solver.start": "earlier"}, "0.03)", "; from stored weights)"),
+        ({"solver.trainer": '{"callbacks": ["Stop 1a"]}'}, "0.03)", "; callbacks Stop 1a)"),
+        ({"method": "gradient(learning_rate=[3 values], length=8)", "length": 8}, "0.03)", "; length 8)"),
+    ],
+)
+def test_a_ranking_names_any_other_setting_that_only_one_side_had(columns, one, other):
+    text = said(searched("a"), searched("b", **columns))
+    assert f"{one} and the other by" in text and f"{other}, so this compares their training too" in text
+
+
+def test_seeds_that_go_on_from_one_stored_model_count_as_one():
+    def continued(name, level, first_seeds):
+        made = rows(name, [level * (1 + k / 100) for k in range(5)])
+        return [row | {"start_seed": first} for row, first in zip(made, first_seeds, strict=True)]
+
+    shared = said(continued("a", 0.1, [0] * 5), continued("b", 0.5, [0] * 5))
+    assert "too few seeds for a winner" in shared and "5 seeds from 1 start," in shared
+    for first_seeds in (range(5), [None] * 5):
+        assert "a wins at the 5% level" in said(continued("a", 0.1, first_seeds), continued("b", 0.5, first_seeds))

@@ -1,5 +1,7 @@
 """The protocol sentence, on the rows that training really writes."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -31,7 +33,7 @@ def said(*arguments, **options):
     ],
 )
 def test_each_optimiser_is_named_with_the_settings_that_it_used(settings, words):
-    assert said(Gradient(steps=2, **settings)).rpartition(", ")[0] == f"optimiser {words}"
+    assert re.sub(", (1 seed|deterministic).*", "", said(Gradient(steps=2, **settings))) == f"optimiser {words}"
 
 
 def test_stored_weights_and_the_trainers_settings_are_stated(tmp_path):
@@ -56,10 +58,10 @@ def test_on_a_recording_the_default_begins_with_all_of_adam(settings, words):
 
 def test_a_rescue_by_adam_and_a_divergence_do_not_pass_for_another_protocol():
     (row,) = trained(Gradient(steps=30)).rows
-    rescued = row | {"seed": 1, "optimizer": "adam", "steps": 20}
-    diverged = row | {"seed": 2, "optimizer": "adam", "steps": 3, "status": "diverged"}
+    rescued = row | {"seed": 1, "weights_from": "adam", "steps_run": 20}
+    diverged = row | {"seed": 2, "weights_from": "adam", "steps_run": 3, "status": "diverged"}
     words = protocol([row, rescued, diverged], "width", {})
-    assert words == "optimiser Adam then BFGS, rate 0.01, steps 30, length 16, 3 seeds, Adam alone where BFGS failed"
+    assert words == "optimiser Adam then BFGS, rate 0.01, steps 30, length 16, 3 seeds, Adam's weights kept in 1 of 3"
     assert tunings([row], [row]) == tunings([rescued], [rescued])
 
 
@@ -68,4 +70,4 @@ def test_one_search_is_one_protocol_wherever_it_leads():
     up, down = (row | {"search": rates} for rates in ("0.003, 0.01, 0.03, 0.1", "0.001, 0.003, 0.01, 0.03"))
     assert protocol([up, down], "width", {}).startswith("optimiser Adam, rate searched, steps 2")
     assert tunings([up], [up]) == tunings([down], [down])
-    assert str(tunings([up], [up])[0]) == "Adam (rate searched)"
+    assert str(tunings([up], [up])[0]) == "Adam (rate searched; steps 2)"

@@ -381,6 +381,15 @@ def rerun_old(folder, **options):
     return st.sweep(target, "linear_rnn", width=[row.width, 7], out=folder, **keys, **options)
 
 
+def test_a_plugins_ladder_can_grow_without_redoing_its_other_widths(tmp_path):
+    class Mine(st.architectures.RNN):
+        pass
+
+    options = {"horizon": 8, "solver": st.solvers.Gradient(2, optimizer="adam", learning_rate=0.01), "out": tmp_path}
+    ladders = [2, 3], [3, 4], [1, 3, 4]
+    assert [st.sweep("wiener", Mine(), width=widths, **options).reused for widths in ladders] == [0, 1, 2]
+
+
 def test_format_1_is_reused_and_extended(old_store):
     before, table = contents(old_store), st.load(old_store).table
     assert rerun_old(old_store).reused == 1

@@ -50,6 +50,31 @@ def test_early_stopping_stops_each_model_on_its_own():
         assert sweep(500, seeds=seed, callbacks=stopper).table.error[0] == row.error
 
 
+def test_the_table_counts_the_steps_that_really_ran():
+    class Stop(Callback):
+        def on_train_batch_end(self, trainer, *_):
+            trainer.should_stop = trainer.global_step >= 7
+
+    results = sweep(100, {"optimizer": "auto"}, callbacks=Stop())
+    (row,) = results.rows
+    assert (row["steps"], row["adam_steps"], row["steps_run"]) == (100, 50, 14)
+    assert (row["best_step"], row["weights_from"]) == (14, "bfgs")
+    assert results.curves(row["trial"])["loss"][-1, 0] == 14
+
+
+def test_a_callback_carries_nothing_from_one_seed_to_the_next():
+    class Counts(Callback):
+        def __init__(self):
+            self.seen = []
+
+        def on_train_batch_end(self, trainer, *_):
+            self.seen.append(trainer.global_step)
+            trainer.should_stop = len(self.seen) >= 5
+
+    both, alone = (sweep(seeds=seeds, callbacks=Counts()).table for seeds in ([0, 1], [1]))
+    assert list(both.steps_run) == [5, 5] and both.error[1] == alone.error[0]
+
+
 def test_what_changes_the_weights_is_in_the_key(tmp_path):
     def reused(**trainer):
         return sweep(3, out=tmp_path, **trainer).reused
@@ -106,6 +131,8 @@ def test_a_logger_and_a_model_checkpoint_write_their_files(tmp_path):
         ({}, {"calbacks": []}, "Did you mean 'callbacks'"),
         ({}, {"callbacks": [{"patience": 3}]}, "_target_"),
         ({}, {"accumulate_grad_batches": 0}, "whole number"),
+        ({}, {"logger": "csv"}, "_target_"),
+        ({"precision": 64}, {"precision": "16-mixed"}, "contradicts"),
         ({}, {"num_nodes": 2}, "MASTER_"),
         ({"optimizer": "bfgs"}, {"accumulate_grad_batches": 2}, "cannot be used with"),
         ({"optimizer": "lbfgs", "weight_decay": 0.1}, {}, "cannot be used with"),

@@ -162,6 +162,50 @@ def test_a_target_names_its_loss_and_masks_its_rows():
         Sign(), "tcn", width=2, depth=1, horizon=8, solver=Gradient(100, optimizer="adam", learning_rate=0.1)
     )
     x, _ = Sign().sample(np.random.default_rng(VALIDATION_STREAM), 4096, 8)
-    logits = torch.tensor(results.fitted(results.table.trial[0]).predict(x))[:, ::2].flatten(0, 1)
-    loss = torch.nn.functional.cross_entropy(logits, torch.tensor(x[:, ::2].ravel() <= 0).long())
+    trial = results.table.trial[0]
+    chances = results.model(trial)(torch.tensor(x)).detach()
+    np.testing.assert_allclose(chances, results.fitted(trial).predict(x), atol=1e-12)
+    labels = torch.tensor(x[:, ::2].ravel() <= 0).long()
+    loss = torch.nn.functional.nll_loss(chances[:, ::2].flatten(0, 1).log(), labels)
     assert results.table.validation_error[0] == pytest.approx(float(loss), rel=1e-4) and loss < 0.1
+    last = np.sqrt(np.mean(np.sum((chances.numpy() - Sign().respond(x))[:, -1] ** 2, axis=-1)))
+    assert results.table.error[0] == pytest.approx(last, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"training_loss": "crossentropy"}, "Did you mean 'cross_entropy'"),
+        ({"signature": st.Signature(1, 1)}, "an output for each class"),
+        ({"training_mask": lambda self, x: np.zeros(x.shape[:2])}, "counts no step"),
+        ({"training_mask": lambda self, x: np.ones(x.shape[1])}, "gave the shape"),
+    ],
+)
+def test_a_loss_that_would_train_nothing_is_refused(changes, message):
+    with pytest.raises(st.InputError, match=message):
+        st.sweep(type("Changed", (Sign,), changes)(), "rnn", width=2, horizon=8, solver=Gradient(2))
+
+
+def test_a_start_remembers_the_seed_that_drew_it(tmp_path):
+    def sweep(start, out, seeds):
+        solver = Gradient(2, start=start)
+        return st.sweep("wiener", "rnn", width=1, horizon=8, solver=solver, seeds=seeds, out=tmp_path / out).table
+
+    sweep("random", "first", [3, 4])
+    assert list(sweep(tmp_path / "first", "second", [0, 4]).start_seed) == [3, 4]
+    assert list(sweep(tmp_path / "second", "third", [0, 1]).start_seed) == [3, 3]
+
+
+def test_a_stored_start_leaks_no_rows_of_a_recording(tmp_path):
+    x = np.random.default_rng(0).standard_normal(300)
+    y = np.convolve(x, [1, 0.5])[:300]
+
+    def sweep(solver, out=None, **split):
+        return st.sweep(st.targets.Recording(x, y, **split), "linear_rnn", width=1, solver=solver, out=out).rows[0]
+
+    sweep("construct", tmp_path / "constructed")
+    sweep(Gradient(2), tmp_path / "trained")
+    assert sweep(Gradient(2, start=tmp_path / "constructed"))["validation_error"] is None
+    assert sweep(Gradient(2, start=tmp_path / "trained"))["validation_error"] > 0
+    with pytest.raises(st.InputError, match="another recording or split"):
+        sweep(Gradient(2, start=tmp_path / "trained"), test_rows="20:100")

@@ -22,7 +22,7 @@ def residuals(model: Model, segments: Sequence[Segment]) -> Array:
     for _, group in groupby(segments, key=lambda segment: len(segment.x)):
         batch = list(group)
         x = np.stack([segment.x for segment in batch])
-        predicted = model.architecture.predict(model.budget, model.signature, model.weights, x)
+        predicted = model.standardised(x)
         errors += [(segment.y - y)[segment.start :] for segment, y in zip(batch, predicted, strict=True)]
     return np.concatenate(errors)
 
