@@ -1,6 +1,7 @@
 """The default optimiser against 2,000 steps of Adam at 0.01, by test error and CPU time on one thread.
 
-No setting was chosen on these targets, but for `narma` and `power_law`. Run one part with OPTIMISER_PARTS=noiseless.
+No setting was chosen on these targets, but for `narma`, `power_law` and the furnace.
+Run one part with OPTIMISER_PARTS=noiseless.
 """
 
 import os
@@ -30,6 +31,8 @@ RECORDS = {
     ),
     "furnace": ("gas-furnace.csv", {"inputs": 0, "outputs": 1, "test_from": 200}),
     "ballbeam": ("ballbeam.dat", {"inputs": 0, "outputs": 1}),
+    "heater": ("tclab_siso.txt", {"inputs": 1, "outputs": 2}),
+    "industrial dryer": ("dryer2.dat", {"inputs": [1, 2, 3], "outputs": [4, 5, 6]}),
     "sunspots": ("sunspots.csv", {"inputs": [], "outputs": 1}),
     "laser": ("santafe_laser.npy", {"inputs": [], "outputs": 0}),
 }

@@ -13,6 +13,14 @@ WINDOWS_PER_SEQUENCE = 4  # So three quarters of the outputs see a whole window.
 KERNEL_TAIL, SAMPLED_TAIL = 1e-4, 0.05  # The share of the kernel's norm that half of the default length may miss.
 
 
+def validation_rows(problem: Problem) -> int | None:
+    """The scored validation rows of a recording; None for any other target."""
+    target = problem.target
+    if not isinstance(target, DataTarget):
+        return None
+    return problem.shared("validation rows", lambda: sum(len(y) - at for _, y, at in target.segments("validation")))
+
+
 def longest(problem: Problem) -> int:
     """The most steps that the target can give: a recording's longest run, or the known lags for a linear model."""
     target = problem.target

@@ -16,6 +16,9 @@ LEAST_WARM_UP = 200  # Steps of Adam, or half of a short run: BFGS is slower to 
 MAX_DENSE = 4000  # Parameters. Beyond, updating the dense curvature costs several times the model's own passes.
 USUAL_RATES = {"random": 1e-2, "stored": 1e-3, "construction": 1e-5}  # The better the start, the smaller the step.
 USUAL_DECAY = 0.01  # AdamW's own in torch.
+LEAST_VALIDATION = 128
+"""Rows of a recording. With errors that are alike over some ten rows, an RMS of fewer is uncertain by over a fifth, and
+so cannot show a clear gain."""
 
 # Rules of thumb. Each trades the time of a step against the noise in its gradient.
 USUAL_BATCH, LEAST_BATCH = 32, 8
@@ -40,7 +43,8 @@ class Wishes:
     trainer: Mapping[str, Any]
     domain: str
     output_steps: int | None
-    is_recording: bool
+    validation_rows: int | None
+    """Those of a recording; None for any other target."""
 
     @property
     def against_line_search(self) -> str | None:
@@ -61,7 +65,7 @@ def plan(wishes: Wishes, parameters: int) -> Plan:
     if wishes.optimizer in ("adam", "adamw", "soap"):
         return _descent(wishes, cast(Optimizer, wishes.optimizer))
     is_dense = wishes.optimizer == "bfgs" or (parameters <= MAX_DENSE and not wishes.against_line_search)
-    if wishes.is_recording and wishes.start == "random":
+    if wishes.validation_rows and wishes.start == "random":
         return _on_recording(wishes, parameters, is_dense)
     if not is_dense:
         return replace(_descent(wishes, "soap"), pilots=True)
@@ -100,6 +104,8 @@ def _descent(wishes: Wishes, optimizer: Optimizer) -> Plan:
 def _on_recording(wishes: Wishes, parameters: int, is_dense: bool) -> Plan:
     """Noise, not the optimiser, limits most recordings. So Adam runs in full, and what follows must clearly gain."""
     adam = _recipe(wishes, "adam")
+    if wishes.optimizer == "auto" and (wishes.validation_rows or 0) < LEAST_VALIDATION:
+        return Plan(adam, rates=_listed(wishes))
     finish = _recipe(wishes, "bfgs" if is_dense else "soap")
     return Plan(adam, replace(finish, steps=math.ceil(adam.steps / 2)), _listed(wishes), gain=CLEAR_GAIN)
 

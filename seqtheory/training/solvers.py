@@ -15,7 +15,7 @@ from seqtheory.core.component import Count, NonNegative, Positive, digest
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
-from seqtheory.core.target import MAX_LAGS, DataTarget, KernelTarget
+from seqtheory.core.target import MAX_LAGS, KernelTarget
 from seqtheory.core.trainable import HasDiagnostics, HasTrainingFrame, Untrainable
 from seqtheory.engine.choose import candidates
 from seqtheory.numerics.arrays import Arrays
@@ -180,7 +180,7 @@ class Gradient(Solver):
             trainer=trainer,
             domain=problem.target.domain,
             output_steps=problem.target.signature.output_steps,
-            is_recording=isinstance(problem.target, DataTarget),
+            validation_rows=lengths.validation_rows(problem),
         )
 
     def _groups(self, problem: Problem, jobs: Sequence[Job], is_watched: bool) -> Iterator[list[Job]]:

@@ -43,16 +43,18 @@ def test_stored_weights_and_the_trainers_settings_are_stated(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"),
+    ("rows", "settings", "words"),
     [
-        ({}, "Adam then BFGS, rate 0.01, steps 3"),
-        ({"weight_decay": 0.1}, "Adam then SOAP, rate 0.01, steps 3"),
-        ({"optimizer": "soap", "learning_rate": 0.01}, "SOAP, rate 0.01, steps 2"),
+        (900, {}, "Adam then BFGS, rate 0.01, steps 3"),
+        (900, {"weight_decay": 0.1}, "Adam then SOAP, rate 0.01, steps 3"),
+        (200, {}, "Adam, rate 0.01, steps 2"),
+        (200, {"optimizer": "bfgs"}, "Adam then BFGS, rate 0.01, steps 3"),
+        (200, {"optimizer": "soap", "learning_rate": 0.01}, "SOAP, rate 0.01, steps 2"),
     ],
 )
-def test_on_a_recording_the_default_begins_with_all_of_adam(settings, words):
-    x = np.random.default_rng(0).normal(size=200)
-    target = st.targets.Recording(x, np.convolve(x, [1, 0.5])[:200])
+def test_on_a_recording_the_default_begins_with_all_of_adam(rows, settings, words):
+    x = np.random.default_rng(0).normal(size=rows)
+    target = st.targets.Recording(x, np.convolve(x, [1, 0.5])[:rows])
     assert said(Gradient(steps=2, **settings), target, horizon=None).startswith(f"optimiser {words},")
 
 

@@ -330,12 +330,12 @@ def trainings(monkeypatch):
 
 
 def test_one_fit_serves_every_score(tmp_path, trainings):
-    def sweep(out=tmp_path, learning_rate=None, **options):
-        solver = st.solvers.Gradient(steps=3, length=16, loss="sampled", learning_rate=learning_rate)
+    def sweep(out=tmp_path, weight_decay=None, **options):
+        solver = st.solvers.Gradient(steps=3, length=16, loss="sampled", weight_decay=weight_decay)
         return st.sweep("exponential", "linear_rnn", solver=solver, out=out, **QUICK | options)
 
     first = sweep()
-    later = [sweep(norm=["l1", "hinf"]), sweep(horizon=64), sweep(effort="standard"), sweep(learning_rate=0.01)]
+    later = [sweep(norm=["l1", "hinf"]), sweep(horizon=64), sweep(effort="standard"), sweep(weight_decay=0.0)]
     assert (trainings(), len(st.load(tmp_path).table), len(os.listdir(tmp_path / "weights"))) == (1, 6, 1)
     assert later[1].table.error[0] == sweep(out=None, horizon=64).table.error[0]
     np.testing.assert_array_equal(*(each.curves(each.table.trial[0])["loss"] for each in (first, later[1])))

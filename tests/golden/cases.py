@@ -230,7 +230,7 @@ TRAINING = {
     "float64": trained("wiener", "gru", {"precision": 64}, **SHORT),
     "auto": trained("wiener", "rnn", {"optimizer": "auto", "steps": 12, "precision": 64}, **SHORT),
     "auto-kernel": trained("power_law", "ssm", {"optimizer": "auto", "steps": 12}, norm="l2", **SHORT),
-    "auto-recording": trained(recording, "rnn", {"optimizer": "auto", "length": 32, "precision": 64}, width=2),
+    "auto-recording": trained(recording, "rnn", {"optimizer": "bfgs", "length": 32, "precision": 64}, width=2),
     "search": trained("wiener", "rnn", {"learning_rate": "auto"}, **SHORT),
     "adamw": trained("wiener", "rnn", {"optimizer": "adamw", "weight_decay": 1.0}, **SHORT),
     "lstm": trained("wiener", "lstm", **SHORT),

@@ -74,7 +74,7 @@ def test_ctrl_c_is_a_keyboard_interrupt_and_a_damaged_checkpoint_is_ignored(tmp_
     with pytest.raises(KeyboardInterrupt):
         in_process(tmp_path / "a", monkeypatch, 40, signal.SIGINT)
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
-    (file,) = files(tmp_path / "a/checkpoints")
+    (file,) = tmp_path.glob("a/checkpoints/**/*.ckpt")
     file.write_bytes(file.read_bytes()[:1000])
     np.testing.assert_equal(*(weights(in_process(tmp_path / name, monkeypatch)[0]) for name in "ab"))
 
