@@ -16,6 +16,7 @@ from seqtheory.training.hints import Hints
 from seqtheory.training.tensors import convolve
 
 FULL_STEP_FAN_IN = 16  # A rule of thumb: the widest matrix that moves at the full learning rate.
+CUDNN_STEPS = 2**16 - 1  # cuDNN refuses a longer recurrence, as a recording's validation run may be.
 VECTOR = 16
 """Rows are padded to a multiple of this. Vector instructions round unlike the scalar ones that finish a tensor, so
 without padding a member's rounding would depend on its place in the stack."""
@@ -123,7 +124,9 @@ class Stack(nn.Module):
         """Each member's output for its own batch of inputs."""
         if self.hints.impulse_response:
             return self.map(lambda member, x: convolve(member.impulse_response(x.shape[1]).to(x.dtype), x), x)
-        return self.map(lambda member, x: member(x), x)
+        is_too_long = x.is_cuda and x.shape[-2] > CUDNN_STEPS
+        with torch.backends.cudnn.flags(enabled=False) if is_too_long else nullcontext():
+            return self.map(lambda member, x: member(x), x)
 
     def kernels(self, lags: int, inputs: int) -> Tensor:
         """The kernels (members, lags, outputs, inputs) of members that are convolutions."""
