@@ -44,7 +44,7 @@ def first_seed(problem: Problem, folder: str, job: Job) -> int | None:
     """The seed that drew the weights of which the job's start descends; None if they were constructed."""
     record = _record(problem, folder, job)
     seed = record.get("details", {}).get("start_seed")
-    return record["spec"]["seed"] if seed is None else seed  # type: ignore[no-any-return]
+    return record["spec"]["seed"] if seed is None else seed
 
 
 def saw_validation(problem: Problem, start: str, job: Job) -> bool:

@@ -154,10 +154,13 @@ def test_two_nodes_on_loopback_give_the_result_of_one(tmp_path, spawn, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("optimizer", ["adam", "lbfgs", "soap"])
 def test_two_ranks_give_the_result_of_one(optimizer, tmp_path):
+    """Every matrix is square. Else a covariance has a null space, in which rounding picks the basis of SOAP."""
+    target = st.targets.Kernel(np.random.default_rng(0).standard_normal((16, 3, 3)))
+
     def run(count):
         solver = Gradient(steps=10, batch_size=5, length=16, optimizer=optimizer, learning_rate=0.01, precision=64)
         trainer = {"accelerator": "cpu", "devices": count}
-        return st.sweep("wiener", "gru", width=3, horizon=16, solver=solver, trainer=trainer, out=tmp_path / str(count))
+        return st.sweep(target, "rnn", width=3, horizon=16, solver=solver, trainer=trainer, out=tmp_path / str(count))
 
     one, two = run(1), run(2)
     assert list(two.table.status) == ["ok"] and len(files(tmp_path / "2/records")) == 1
