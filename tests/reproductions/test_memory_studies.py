@@ -30,7 +30,7 @@ def test_curse_of_memory_brackets_the_width(tmp_path):
     assert widths == {"proven: no fewer": [2, 4], "constructed": [2, 4], "Adam then BFGS": [], "tuned Adam": []}
     assert "tuned Adam -, -" in chart.caption and "about gradient descent" in chart.caption
     for panel in chart.panels:
-        assert "optimiser Adam then BFGS, rate 0.01, steps 2, length 256, 1 seed." in panel.note
+        assert "optimiser Adam then BFGS, rate 0.01, steps 2, length 256, 1 seed" in panel.note
         assert "optimiser Adam, rate searched, steps 2, length 256, 1 seed." in panel.note
     widest = results.table.query("width == 4 and solver == 'gradient' and `target.exponent` == 2")
     size = np.linalg.norm(targets[0].taps(256))
