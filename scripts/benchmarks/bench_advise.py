@@ -83,7 +83,8 @@ def least_squares(rows):
 
 
 def fit_case(architecture, budget, rival, rival_budget):
-    peer = partial(fitting, rival, rival_budget, solver="gradient")
+    adam = {"name": "gradient", "optimizer": "adam", "learning_rate": 0.01}
+    peer = partial(fitting, rival, rival_budget, solver=adam)
     ours = partial(fitting, architecture, budget)
     return Case(f"{architecture} on a recording", "rows", (500, 5000, 50_000), ours, f"{rival} by Adam", peer)
 

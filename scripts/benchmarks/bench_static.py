@@ -86,7 +86,9 @@ def linear_programme(target, basis):
 
 
 def trained(target, architecture):
-    return by_width(target, architecture, {"name": "gradient", "steps": 100})
+    return by_width(
+        target, architecture, {"name": "gradient", "steps": 100, "optimizer": "adam", "learning_rate": 0.01}
+    )
 
 
 WIDE, MEDIUM, SERIES, PIECES = (100, 10_000, 100_000), (64, 1000, 10_000), (4, 12, 120), (2**8, 2**16, 10 * 2**16)
