@@ -54,6 +54,14 @@ class State:
     """m, if y(t) = C z(t) + c for a fixed C and c, and some m real numbers z(t)."""
     feedthrough: bool = True
     """False if x(t) reaches the output only through the new state: y(t) = g(h(t))."""
+    bits: int | None = None
+    """Set if each number in h takes one of at most 2^bits values, because it is rounded after every step."""
+
+    def numbers(self, steps: int) -> int | None:
+        """How many numbers h holds once `steps` inputs are read; None if that is not known."""
+        if self.size is not None:
+            return self.size
+        return self.per_step * steps if self.per_step else None
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,10 @@ class Architecture(Component, ABC):
     def is_time_invariant(self) -> bool:
         """Whether, once the start is forgotten, delaying the input delays the output."""
         return True
+
+    def for_solver(self, family: str) -> "Architecture":
+        """The form of this architecture that the solvers of a family, such as "construct", fill."""
+        return self
 
     def ladder(self, axis: str, target: Target, horizon: Horizon) -> tuple[int, ...]:
         """The values of `axis` to run when the user gives none."""

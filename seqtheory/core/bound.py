@@ -11,10 +11,14 @@ from seqtheory.numerics.arrays import Arrays
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """A bound's value, and the arrays that prove it where they are costly to find again."""
+    """A bound's value, and the arrays that prove it where they are costly to find again.
+
+    `confidence` is 1 for a proof. Below 1, the value rests on random draws, and is a bound with that probability.
+    """
 
     value: float
     certificate: Arrays = field(default_factory=dict)
+    confidence: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -185,6 +185,8 @@ def _claim(problem: Problem, bound: Bound, budget: Budget) -> tuple[Record, Arra
         raise BoundViolation(f"bound {bound.name} is NaN")
     value = float(claim.value) if claim and math.isfinite(claim.value) else None
     described = {key: getattr(bound, key) for key in ("side", "source", "revision", "always_drawn")}
+    if claim and claim.confidence < 1:
+        described["confidence"] = float(claim.confidence)
     return {"value": value, **described}, claim.certificate if claim else {}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from seqtheory.core.architecture import Architecture
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort, Problem
 from seqtheory.core.solver import Runtime
@@ -44,21 +45,30 @@ def plan(request: Request, runtime: Runtime, store: Store | None = None) -> list
     architectures = [registry.make("architecture", choice) for choice in _several("architecture", request.architecture)]
     solvers = [choose.candidates("solver", choice) for choice in _several("solver", request.solver)]
     given = given_keys(request.budget, architectures)
+    forms = [form for architecture in architectures for form in _forms(architecture, solvers)]
 
     ladders, identities = [], Identities(store or Store())
-    for architecture in architectures:
+    for architecture, _ in forms:
         identities.spec(architecture)  # Before any is built to be counted, which may fill a plugin's caches.
     for target, choice in itertools.product(targets, _several("norm", request.norm)):
         norms = choose.candidates("norm", choice or target.default_norm)
         resolved = sorted({target.horizon(horizon, norms.family) for horizon in horizons}, key=horizon_order)
-        for architecture in architectures:
+        for architecture, fillers in forms:
             problems = [Problem(target, architecture, norms.family, horizon, request.effort) for horizon in resolved]
-            bare = [_ladder(problem, each, norms, runtime) for problem in problems for each in solvers]
+            bare = [_ladder(problem, each, norms, runtime) for problem in problems for each in fillers]
             # Every horizon runs the budgets of the longest, so that a fit can be scored at each.
             found = budgets(problems[-1], given, len(seeds) * len(problems), any(ladder.solver for ladder in bare))
             ladders += [each for ladder in bare for each in _filled(ladder, found, seeds, runtime, identities)]
     _require_distinct(ladders)
     return ladders
+
+
+def _forms(
+    architecture: Architecture, solvers: Sequence[choose.Candidates]
+) -> Iterator[tuple[Architecture, list[choose.Candidates]]]:
+    """Each form of the architecture, with the solvers that fill it."""
+    for form, fillers in itertools.groupby(solvers, lambda each: architecture.for_solver(each.family)):
+        yield form, list(fillers)
 
 
 def _horizons(given: Any) -> list[Horizon]:

@@ -32,10 +32,11 @@ COLUMNS = (
     *("trial", "target", "architecture", "solver", "seed", *AXES, "parameters", "states"),
     *("norm", "horizon", "effort"),
     *("error", "error_kind", "error_se", "error_low", "from_below", "floor"),
-    *("lower", "upper", "lower_source", "upper_source", "status", "reason", "seconds", "method", "measure"),
+    *("lower", "upper", "lower_source", "upper_source", "lower_confidence"),
+    *("status", "reason", "seconds", "method", "measure"),
 )
 _LABELLED = {"target": "target", "architecture": "architecture", "solver": "method", "norm": "measure"}
-_FLOATS = ("error", "error_se", "error_low", "floor", "lower", "upper", "seconds")
+_FLOATS = ("error", "error_se", "error_low", "floor", "lower", "upper", "lower_confidence", "seconds")
 
 
 class Results:
@@ -188,6 +189,18 @@ def best_bound(bounds: Mapping[str, Any], side: str) -> tuple[float | None, str 
     return tightest(claims, key=lambda claim: claim[0], default=(None, None))
 
 
+def lower_confidence(bounds: Mapping[str, Any]) -> float | None:
+    """The probability that the best lower bound holds: 1 if a proof reaches it, and None if there is no such bound.
+
+    The largest of several sampled bounds is wrong if any of them is, so their chances of failure add up.
+    """
+    best, _ = best_bound(bounds, "lower")
+    lower = [bound for bound in bounds.values() if bound["side"] == "lower" and bound["value"] is not None]
+    if any(bound["value"] == best and "confidence" not in bound for bound in lower):
+        return 1.0
+    return 1 - sum(1 - bound.get("confidence", 1.0) for bound in lower) if lower else None
+
+
 def _order(record: Record) -> tuple[Any, ...]:
     spec, labels = record["spec"], record["labels"]
     names = [labels["target"], labels["architecture"], record["norm"], horizon_order(spec["horizon"]), record["solver"]]
@@ -215,6 +228,7 @@ def _row(record: Record) -> dict[str, Any]:
     row["from_below"] = measured.get("from_below", False)
     for side in ("lower", "upper"):
         row[side], row[f"{side}_source"] = best_bound(bounds, side)
+    row["lower_confidence"] = lower_confidence(bounds)
     return row
 
 

@@ -31,9 +31,8 @@ def states(problem: Problem, budget: Budget) -> int | None:
         return None
     if state.size is not None:
         return int(state.size)
-    if state.per_step and (steps := _steps(problem)):
-        return int(state.per_step) * (steps - 1)
-    return None
+    steps = _steps(problem)
+    return state.numbers(steps - 1) if steps else None
 
 
 def _steps(problem: Problem) -> int | None:

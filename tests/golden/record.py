@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> int:
     parts = parser.parse_args(arguments).parts
     for part in parts:
         if not any(part in name for name in CASES):
-            parser.error(f"no case in tests/golden/cases.py has {part!r} in its name")
+            parser.error(f"no case in tests/golden/cases has {part!r} in its name")
     chosen = [name for name in CASES if not parts or any(part in name for part in parts)]
 
     before = values.read()

@@ -45,7 +45,7 @@ def is_covered(kind, name):
 def test_every_built_in_has_a_case(kind):
     built_in = [name for name, entry in registry.entries(kind).items() if entry.origin == registry.BUILT_IN]
     missing = [name for name in built_in if not is_covered(kind, name)]
-    assert not missing, f"no golden case for the {kind} {missing}: add one to cases.py, then run scripts/golden"
+    assert not missing, f"no golden case for the {kind} {missing}: add one under cases/, then run scripts/golden"
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Constructions for the nonlinear recurrent networks."""
