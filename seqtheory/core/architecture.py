@@ -201,3 +201,11 @@ class HasWindow(Capability):
     @abstractmethod
     def window(self, budget: Budget) -> int | None:
         """R if every model of this budget sees only lags 0..R-1; None if its memory is unbounded."""
+
+
+class HasLongestRun(Capability):
+    """A model may take only so many steps, as one with a table of positions does."""
+
+    @abstractmethod
+    def longest_run(self) -> int | None:
+        """The most steps of an input; None if there is no limit."""

@@ -1,9 +1,10 @@
 """How long a training sequence, or the kernel loss, is by default."""
 
-from seqtheory.core.architecture import Budget, HasKernel, HasWindow
+from seqtheory.core.architecture import Budget, HasKernel, HasLongestRun, HasWindow
+from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import MAX_LAGS, DataTarget, KernelTarget
-from seqtheory.sequences.reach import reach
+from seqtheory.sequences.reach import SHORTEST_RUN, reach
 
 # Rules of thumb. Each trades the time of a step against the memory that it can teach.
 USUAL_LENGTH = 256
@@ -29,6 +30,20 @@ def longest(problem: Problem) -> int:
     if isinstance(target, KernelTarget) and isinstance(problem.architecture, HasKernel):
         return target.known_lags or MAX_LAGS
     return MAX_LAGS
+
+
+def check_runs(problem: Problem, length: int) -> None:
+    """Raise InputError if training on `length` steps, or scoring, needs a longer input than the model takes."""
+    target, architecture = problem.target, problem.architecture
+    most = architecture.longest_run() if isinstance(architecture, HasLongestRun) else None
+    if most is None:
+        return
+    if isinstance(target, DataTarget):
+        scored = max(len(run.x) for split in ("validation", "test") for run in target.segments(split))
+    else:
+        scored = problem.horizon if isinstance(problem.horizon, int) else SHORTEST_RUN
+    if (needed := max(length, scored)) > most:
+        raise InputError(f"{architecture.label} takes at most {most:,} steps, and this problem needs {needed:,}.")
 
 
 def default_length(problem: Problem, budget: Budget, uses_kernel: bool) -> int:

@@ -106,6 +106,7 @@ class Gradient(Solver):
             raise InputError(f"solver.optimizer=bfgs takes {4 * MAX_DENSE:,} parameters; this model has {count:,}.")
         if self.precision == 64 and str(wishes.trainer.get("precision")) in options.NARROW:
             raise InputError(f"solver.precision=64 contradicts trainer.precision={wishes.trainer['precision']}.")
+        lengths.check_runs(problem, wishes.length)
         data.check_loss(problem.target, wishes.length)
         if self.start == "construction":
             starts.construction(problem).check(problem, budget, runtime)

@@ -1,17 +1,25 @@
-"""The transformer of the approximation theory: residual attention and a pointwise network, with no normalisation.
+"""The transformer: residual attention and a pointwise network, by default without normalisation, as in the theory.
 
 The initial scales are rules of thumb: below 1, each block starts near the identity, and the output near zero.
 """
 
 import math
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor, nn
 
+from seqtheory.core.architecture import Budget
+from seqtheory.core.errors import InputError
+from seqtheory.core.target import Signature
 from seqtheory.families.attention import compiled
 from seqtheory.training.compiled import differentiable, is_compilable
 from seqtheory.training.tensors import normal, zeros
 
+if TYPE_CHECKING:
+    from seqtheory.families.attention.architectures import Transformer
+
+EPSILON = 1e-5  # Under the normalisation's root, as in torch's transformer. It keeps the map continuous at zero.
 LOWEST_FREQUENCY = 1 / 1024  # Radians a step: about one over the longest default training sequence.
 QUERIES_AT_ONCE = 1024  # Fewer calls, against the memory of a mask of that many rows.
 
@@ -42,12 +50,12 @@ def attend_portably(q: Tensor, k: Tensor, v: Tensor, behind: int, ahead: int) ->
     return torch.cat(parts, 1)
 
 
-def phases(z: Tensor) -> Tensor:
-    """exp(i t f_j), (time, ceil(width / 2)), for z (..., time, width) and frequencies f_j that fall from 1."""
-    time, pairs = z.shape[-2], -(-z.shape[-1] // 2)
-    frequencies = LOWEST_FREQUENCY ** (torch.arange(pairs, dtype=torch.float64, device=z.device) / pairs)
-    angles = torch.arange(time, device=z.device)[:, None] * frequencies
-    return torch.complex(angles.cos().to(z.dtype), angles.sin().to(z.dtype))
+def phases(times: Tensor, channels: int, dtype: torch.dtype) -> Tensor:
+    """exp(i t f_j), (times, ceil(channels / 2)), for frequencies f_j that fall from 1."""
+    pairs = -(-channels // 2)
+    frequencies = LOWEST_FREQUENCY ** (torch.arange(pairs, dtype=torch.float64, device=times.device) / pairs)
+    angles = times[..., None] * frequencies
+    return torch.complex(angles.cos().to(dtype), angles.sin().to(dtype))
 
 
 def rotated(z: Tensor, phase: Tensor) -> Tensor:
@@ -56,51 +64,116 @@ def rotated(z: Tensor, phase: Tensor) -> Tensor:
     return torch.view_as_real(torch.view_as_complex(pairs) * phase).flatten(-2)
 
 
-class Block(nn.Module):
-    """u = z + sum_h W_O[h] attend(W_Q[h] z / sqrt(width), W_K[h] z, W_V[h] z), then u + W_2 act(W_1 u + b_1) + b_2."""
+def normaliser(kind: str, width: int) -> nn.Module:
+    """torch's layer or RMS normalisation, or nothing."""
+    if kind == "none":
+        return nn.Identity()
+    return {"layer": nn.LayerNorm, "rms": nn.RMSNorm}[kind](width, eps=EPSILON, dtype=torch.float64)
 
-    def __init__(self, width: int, feedforward: int, heads: int, activation: str) -> None:
+
+class Block(nn.Module):
+    """u = z + sum_h W_O[h] attend(W_Q[h] z / sqrt(size), W_K[h] z, W_V[h] z), then u + W_2 act(W_1 u + b_1) + b_2.
+
+    Each head has `size` channels. With a normalisation, each of the two branches begins with it.
+    """
+
+    def __init__(self, width: int, feedforward: int, heads: int, size: int, activation: str, norm: str) -> None:
         super().__init__()
         self.activation = activation
-        self.W_Q, self.W_K, self.W_V = (normal(heads, width, width) for _ in range(3))
-        self.W_O = normal(heads, width, width, scale=0.5 / math.sqrt(heads))
+        self.W_Q, self.W_K, self.W_V = (normal(heads, size, width) for _ in range(3))
+        self.W_O = normal(heads, width, size, scale=0.5 / math.sqrt(heads))
         self.W_1, self.b_1 = normal(feedforward, width), zeros(feedforward)
         self.W_2, self.b_2 = normal(width, feedforward, scale=0.5), zeros(width)
+        self.norm_1, self.norm_2 = normaliser(norm, width), normaliser(norm, width)
 
     def forward(self, z: Tensor, band: tuple[int, int], phase: Tensor | None) -> Tensor:
-        batch, time, width = z.shape
-        rows = z.reshape(-1, width)
-        for W_Q, W_K, W_V, W_O in zip(self.W_Q / math.sqrt(width), self.W_K, self.W_V, self.W_O, strict=True):
-            q, k, v = z @ W_Q.T, z @ W_K.T, z @ (W_O @ W_V).T
+        _, size, width = self.W_Q.shape
+        source, rows = self.norm_1(z), z.reshape(-1, width)
+        is_narrow = size < width  # Otherwise it is cheaper to apply W_O to the weights of the values.
+        for W_Q, W_K, W_V, W_O in zip(self.W_Q / math.sqrt(size), self.W_K, self.W_V, self.W_O, strict=True):
+            q, k, v = source @ W_Q.T, source @ W_K.T, source @ (W_V if is_narrow else W_O @ W_V).T
             if phase is not None:
                 q, k = rotated(q, phase), rotated(k, phase)
-            rows = rows + attend(q, k, v, *band).reshape(-1, width)
-        hidden = getattr(nn.functional, self.activation)(torch.addmm(self.b_1, rows, self.W_1.T))
-        return (rows + torch.addmm(self.b_2, hidden, self.W_2.T)).reshape(batch, time, width)
+            mixed = attend(q, k, v, *band).flatten(0, 1)
+            rows = torch.addmm(rows, mixed, W_O.T) if is_narrow else rows + mixed
+        return self.pointwise(rows).reshape(z.shape)
+
+    def pointwise(self, rows: Tensor) -> Tensor:
+        """The second branch, on (rows, width)."""
+        hidden = getattr(nn.functional, self.activation)(torch.addmm(self.b_1, self.norm_2(rows), self.W_1.T))
+        return rows + torch.addmm(self.b_2, hidden, self.W_2.T)
+
+    def step(self, cache: Tensor, z: Tensor, phase: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The output for z (batch, width), and `cache` (batch, positions, 2, heads, size) with its key and value.
+
+        Keys are cached as they are, and turned by `phase`, which is 1 at the newest position.
+        """
+        q, k, v = (torch.einsum("hsw,bw->bhs", W, self.norm_1(z)) for W in (self.W_Q, self.W_K, self.W_V))
+        cache = torch.cat([cache, torch.stack([k, v], 1)[:, None]], 1)
+        keys, values = cache.permute(2, 0, 3, 1, 4).contiguous()
+        if phase is not None:
+            q, keys = rotated(q.contiguous(), phase[-1]), rotated(keys, phase)
+        scale = 1 / math.sqrt(values.shape[-1])
+        weights = (scale * torch.einsum("bhs,bhps->bhp", q, keys)).softmax(-1)
+        return self.pointwise(z + torch.einsum("bhp,bhps,hws->bw", weights, values, self.W_O)), cache
 
 
 class TransformerModule(nn.Module):
-    """z = U x + b, then the blocks, then y = C z + c. Attention reaches `span` - 1 positions back, or all."""
+    """z = U x + b, then the blocks, then y = C z + c. Attention reaches `span` - 1 positions back, or all.
+
+    With `position="learned"`, row t of P is added to z(t).
+    """
 
     readin, readout = ("U",), ("C", "c")
     single_precision = True
 
-    def __init__(
-        self, blocks: list[Block], inputs: int, outputs: int, position: str, causal: bool, span: int | None
-    ) -> None:
+    def __init__(self, shape: "Transformer", budget: Budget, signature: Signature) -> None:
         super().__init__()
-        self.position, self.causal, self.span = position, causal, span
-        width = len(blocks[0].b_2)
-        self.U, self.b = normal(width, inputs, scale=0.5), nn.Parameter(torch.randn(width, dtype=torch.float64))
+        self.position, self.causal, self.span = shape.position, shape.causal, shape.span
+        self.has_clock = shape.has_clock
+        width, self.size = budget["width"], shape.channels(budget)
+        sizes = width, budget["feedforward"], budget["heads"], self.size
+        blocks = [Block(*sizes, shape.activation, shape.normalisation) for _ in range(budget["depth"])]
+        self.U = normal(width, signature.inputs, scale=0.5)
+        self.b = nn.Parameter(torch.randn(width, dtype=torch.float64))
         self.blocks = nn.ModuleList(blocks)
-        self.C, self.c = normal(outputs, width, scale=0.1), zeros(outputs)
+        self.C, self.c = normal(signature.outputs, width, scale=0.1), zeros(signature.outputs)
+        self.norm = normaliser(shape.normalisation, width)
+        if self.position == "learned":
+            self.P = normal(shape.positions, width, scale=0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        z = nn.functional.linear(x, self.U, self.b)
-        if self.position == "sinusoidal":
-            z = z + torch.view_as_real(phases(z)).flatten(1)[:, : z.shape[2]]
-        phase = phases(z) if self.position == "rotary" else None
+        times = torch.arange(x.shape[1], device=x.device)
+        z = self.embedded(x, times)
+        phase = phases(times, self.size, z.dtype) if self.position == "rotary" else None
         reach = min(self.span or x.shape[1], x.shape[1]) - 1
         for block in self.blocks:
             z = block(z, (reach, 0 if self.causal else reach), phase)
-        return nn.functional.linear(z, self.C, self.c)
+        return nn.functional.linear(self.norm(z), self.C, self.c)
+
+    def embedded(self, x: Tensor, times: Tensor) -> Tensor:
+        """z for the inputs x (..., inputs) at the positions `times`."""
+        z = nn.functional.linear(x, self.U, self.b)
+        if self.position == "sinusoidal":
+            return z + torch.view_as_real(phases(times, len(self.b), z.dtype)).flatten(-2)[..., : len(self.b)]
+        if self.position == "learned" and times.max() >= len(self.P):
+            raise InputError(f"This transformer has learned {len(self.P):,} positions, and the input is longer.")
+        return z + self.P[times] if self.position == "learned" else z
+
+    def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The state is the cache, oldest position first. It follows the count of steps, if there is a clock."""
+        if not self.causal:
+            raise InputError("A transformer with causal=false reads later inputs, so it cannot be stepped.")
+        entry = len(self.blocks), 2, *self.get_parameter("blocks.0.W_Q").shape[:2]
+        state = x.new_zeros(len(x), int(self.has_clock)) if state is None else state
+        clock, cache = state.tensor_split([int(self.has_clock)], 1)
+        cached = cache.shape[1] // math.prod(entry)
+        lags = torch.arange(-cached, 1, device=x.device)
+        z = self.embedded(x, clock[:, 0].round().long() if self.has_clock else -lags[:1])
+        phase = phases(lags, self.size, z.dtype) if self.position == "rotary" else None
+        caches = []
+        for block, own in zip(self.blocks, cache.reshape(len(x), cached, *entry).unbind(2), strict=True):
+            z, own = cast(Block, block).step(own, z, phase)
+            caches.append(own[:, 1:] if own.shape[1] == self.span else own)
+        y = nn.functional.linear(self.norm(z), self.C, self.c)
+        return y, torch.cat([clock + 1, torch.stack(caches, 2).flatten(1)], 1)

@@ -4,6 +4,7 @@ import torch
 
 import seqtheory as st
 from seqtheory.architectures import Transformer
+from seqtheory.core.stepping import stepped
 from seqtheory.families.attention import compiled as attention
 from seqtheory.families.attention import modules as transformer
 
@@ -108,3 +109,34 @@ def test_threads_change_no_bit_of_attention(monkeypatch):
     ):
         for shared, alone in zip(attention.in_threads(pass_, *arguments), pass_(*arguments), strict=True):
             np.testing.assert_array_equal(shared, alone)
+
+
+@pytest.mark.parametrize("span", [None, 1, 3])
+@pytest.mark.parametrize("position", ["rotary", "sinusoidal", "learned", "none"])
+@pytest.mark.parametrize(("head_size", "normalisation"), [("full", "none"), ("split", "layer"), (7, "rms")])
+def test_stepping_gives_the_forward_pass_and_carries_the_declared_numbers(position, span, head_size, normalisation):
+    architecture = st.architectures.Transformer(position, span=span, head_size=head_size, normalisation=normalisation)
+    budget, signature = {"width": 5, "feedforward": 6, "heads": 2, "depth": 2}, st.Signature(2, 3)
+    module, x, sizes = architecture.initial(budget, signature, 0), noise(3, 8, 2), []
+    y = stepped(module, x, lambda state: sizes.append(state.shape[1]) or state)
+    torch.testing.assert_close(y, module(x), atol=1e-12, rtol=0)
+    assert sizes[-1] == max(sizes) == architecture.carried_state(budget, signature).numbers(8)
+
+
+def test_with_split_heads_and_layer_normalisation_a_block_is_torchs():
+    architecture = st.architectures.Transformer("none", head_size="split", normalisation="layer")
+    budget = {"width": 6, "feedforward": 5, "heads": 3, "depth": 1}
+    (block,) = architecture.initial(budget, st.Signature(1, 1), 0).blocks
+    theirs = torch.nn.TransformerEncoderLayer(6, 3, 5, 0.0, batch_first=True, norm_first=True, dtype=torch.float64)
+    theirs.self_attn.in_proj_weight.data = torch.cat([block.W_Q, block.W_K, block.W_V]).flatten(0, 1)
+    theirs.self_attn.out_proj.weight.data = block.W_O.transpose(0, 1).flatten(1)
+    theirs.linear1.weight, theirs.linear1.bias = block.W_1, block.b_1
+    theirs.linear2.weight, theirs.linear2.bias = block.W_2, block.b_2
+    z, mask = noise(2, 7, 6), torch.nn.Transformer.generate_square_subsequent_mask(7, dtype=torch.float64)
+    torch.testing.assert_close(block(z, (6, 0), None), theirs(z, mask), atol=1e-12, rtol=0)
+
+
+@pytest.mark.parametrize("request_", [{"horizon": [8, 17]}, {"horizon": 8, "solver": st.solvers.Gradient(length=17)}])
+def test_a_run_past_the_learned_positions_is_refused_before_training(request_):
+    with pytest.raises(st.InputError, match="at most 16 steps, and this problem needs 17"):
+        st.sweep("wiener", st.architectures.Transformer("learned", positions=16), width=4, **request_)
