@@ -1,5 +1,6 @@
 """Monte Carlo estimates of an Lp norm, with standard errors."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,3 +37,25 @@ def power_mean(sizes: Array, p: float, paired: Array | None = None) -> Estimate:
     mean = samples.mean()
     value = scale * mean ** (1 / p)
     return Estimate(float(value), float(value / p * np.sqrt(variance / len(samples)) / mean))
+
+
+def pooled_power_mean(sizes: Array, p: float) -> Estimate:
+    """(E mean(row^p))^(1/p) from independent rows (runs, steps). Each row counts once."""
+    scale = sizes.max()
+    if not 0 < scale < np.inf:
+        return Estimate(float(scale), 0.0)
+    rows = scale * ((sizes / scale) ** p).mean(axis=1, keepdims=True) ** (1 / p)
+    return power_mean(rows, p)
+
+
+def largest(estimates: Sequence[Estimate], margin: float) -> Estimate:
+    """The largest of several quantities, whose estimates may be correlated in any way.
+
+    The largest estimate need not be that of the largest quantity. So its standard error is widened, until `margin` of
+    them reach as high as those of any other estimate. Where two quantities tie, the value is too high on average by
+    0.4 deviations of their difference, which is at most 0.8 of the larger standard error; no estimate avoids that.
+    """
+    value = float(np.max([estimate.value for estimate in estimates]))
+    if not np.isfinite(value):
+        return Estimate(value, 0.0)
+    return Estimate(value, max(se - (value - other) / margin for other, se in estimates))

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 import seqtheory as st
 from seqtheory.numerics.convolution import convolve
-from seqtheory.numerics.estimates import power_mean
+from seqtheory.numerics.estimates import largest, pooled_power_mean, power_mean
 
 T, N = st.targets, st.norms
 
@@ -82,6 +82,61 @@ def test_the_standard_error_is_calibrated_under_correlation(memory):
         scores.append((value - exact) / se)
     assert abs(np.mean(scores)) < 0.3
     assert np.std(scores) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("last", [0.5, 0.95, 1.0, 1.05, 2.0])
+def test_the_larger_of_a_rough_and_a_fine_estimate_is_covered(last):
+    """The last step has the deviation `last` and the others 1. Near a tie, the rough estimate often loses by chance."""
+    rng, deviations = np.random.default_rng(0), np.append(np.ones(63), last)
+    exact, scores = max(last, np.sqrt(np.mean(deviations**2))), []
+    for _ in range(300):
+        sizes = np.abs(rng.standard_normal((128, 64))) * deviations
+        value, se = largest([power_mean(sizes, 2), pooled_power_mean(sizes, 2)], 6)
+        scores.append((value - exact) / se)
+    assert abs(np.mean(scores)) < 0.5
+    assert np.std(scores) < 1.15
+    if not 0.9 < last < 1.1:  # Only near a tie is the standard error widened.
+        assert np.std(scores) > 0.85
+    assert np.abs(scores).max() < 4
+
+
+def clocked(target, horizon):
+    """A clock and an accumulator, which holds the target's last output once the run ends."""
+    return lambda x: np.cumsum(target.taps(horizon)[::-1, 0] * x, axis=1)
+
+
+def test_a_clock_and_an_accumulator_do_not_game_the_mean_error():
+    target = T.Delay(4)
+    x = np.random.default_rng(0).standard_normal((3, 32, 1))
+    assert clocked(target, 32)(x)[:, -1] == pytest.approx(target.respond(x)[:, -1])
+    found = measure(N.SampledL2(), target, clocked(target, 32), 32)
+    # Of the later half, 11 steps give 0 for x(t-4), 4 give another input, and only the last is right.
+    assert abs(found.error - np.sqrt((11 + 4 * 2) / 16)) < 4 * found.se < 0.05
+    found = measure(N.SampledLp(p=4), target, clocked(target, 32), 32)
+    assert abs(found.error - (3 * (11 + 4 * 4) / 16) ** 0.25) < 4 * found.se < 0.06
+
+
+def test_a_clock_and_an_accumulator_do_not_game_the_worst_error():
+    delay, bounded = T.Delay(4), T.Wiener(T.Delay(4), "identity")
+    assert measure(N.WorstCaseL1(2**14), delay, clocked(delay, 32), 32).error == pytest.approx(2)
+    assert measure(N.WorstCaseSup(2**14), bounded, clocked(delay, 32), 32).error == pytest.approx(2)
+    assert 1.9 < measure(N.SampledSup(), bounded, clocked(delay, 32), 32).error <= 2
+
+
+def test_the_search_climbs_at_an_early_step():
+    weights = np.random.default_rng(0).standard_normal(20)
+
+    def early(x):
+        return (x[:, :20, 0] @ weights)[:, None, None] * (np.arange(64) == 19)[:, None]
+
+    found = measure(N.WorstCaseL1(2**16), T.Kernel(np.zeros(64)), early, 64)
+    assert found.error == pytest.approx(np.abs(weights).sum())
+
+
+@pytest.mark.parametrize(("lag", "window", "length"), [(1, 3, 256), (1, 129, 512), (300, 3, 512), (1, 700, 2048)])
+def test_a_run_on_all_lags_is_a_power_of_two_that_holds_both_memories(lag, window, length):
+    found = measure(N.SampledL2(precision=0.5), T.Delay(lag), np.zeros_like, "all", sees=window)
+    assert found.details["run_length"] == length
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1.0, 1e150])

@@ -5,6 +5,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from seqtheory.core.architecture import Architecture
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import MAX_LAGS, Filter, KernelTarget
@@ -56,6 +57,15 @@ def not_runnable(problem: Problem) -> str | None:
     return None if fits else f"needs a horizon of at most {longest:,} lags"
 
 
+def error_sizes(target: Filter, model: Model, x: Array) -> Array:
+    """The Euclidean size of the error, (runs, steps); infinite where the model's output is not a number."""
+    parts = np.array_split(x, min(len(x), math.ceil(x.shape[0] * x.shape[1] / BATCH_STEPS)))
+    sizes = np.concatenate(
+        [lengths(np.subtract(target.respond(part), model.predict(part), dtype=float)) for part in parts]
+    )
+    return np.where(np.isnan(sizes), np.inf, sizes)
+
+
 def rounding_floor(size: float, error: float, epsilon: float) -> float:
     """How far rounding at `epsilon` may move an `error` that was measured on a target's outputs of this `size`."""
     return max(ROUNDING * size, COARSE_ROUNDINGS * epsilon * (size + error))
@@ -74,7 +84,8 @@ def runs(problem: Problem, length: int, index: int) -> Runs:
         short_x = x[np.arange(batch)[:, None], (np.arange(length) - last[:, None] - 1) % length]
         short_y = target.respond(short_x)
         if problem.horizon == "all":
-            # The inputs before a run add independent Gaussian noise to a linear target's output, of the tail's size.
+            # The lags past a run add independent Gaussian noise to a linear target's output, of the tail's size. It is
+            # the same at every step, so two linear maps still err most at the last, and it can only raise an error.
             size = problem.shared(("tail", length), lambda: _tail(cast(KernelTarget, target), length))
             older = size / np.sqrt(y.shape[-1]) * rng.standard_normal(y.shape)
             y, short_y = y + older, short_y + older[:, -1:]
@@ -94,20 +105,28 @@ def _tail(target: KernelTarget, start: int) -> float:
         stop *= 2
 
 
-def run_length(problem: Problem, model: Model) -> int:
-    """The horizon; for all lags, a length that holds the memory of the model, within a limit.
-
-    A model that is not time-invariant has no steady state, and reads the last 256 inputs.
-    """
+def shortest_run(problem: Problem) -> int:
+    """A length that the scored run of every model reaches. On all lags, that run is this times a power of two."""
     if isinstance(problem.horizon, int):
         return problem.horizon
     assert isinstance(problem.target, KernelTarget)
-    architecture = model.architecture
-    if not (architecture.is_time_invariant and architecture.is_causal):
-        return SHORTEST_RUN
-    length = reach(problem.target)
+    return reach(problem.target) if problem.architecture.is_time_invariant else SHORTEST_RUN
+
+
+def is_steady(architecture: Architecture) -> bool:
+    """Whether a model has a steady state, which longer runs approach. On all lags, no other is given a longer run."""
+    return architecture.is_time_invariant and architecture.is_causal
+
+
+def run_length(problem: Problem, model: Model) -> int:
+    """The horizon; for all lags, a power of two that holds the memory of the model, within a limit."""
+    length = shortest_run(problem)
+    if isinstance(problem.horizon, int) or not is_steady(model.architecture):
+        return length
     if window := window_of(model):
-        return min(max(length, window), MAX_RUN)
+        while length < min(2 * window, MAX_RUN):  # Each step of the later half then sees a whole window.
+            length *= 2
+        return length
     while length < LONGEST_RUN and _remembers(model, runs(problem, length, 0)):
         length *= 2
     return length

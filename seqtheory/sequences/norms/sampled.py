@@ -1,7 +1,8 @@
 """Errors of any model of a filter, from fresh inputs drawn from the target's law.
 
-On the horizon T, target and model start from rest, read T inputs, and are compared at the last step. That output
-depends on lags 0..T-1 and on no later input, whether or not the model is causal.
+On the horizon T, target and model start from rest and read T inputs. The last output depends on lags 0..T-1 and on no
+later input, whether or not the model is causal. But a model with a clock can be right at that one step alone. So a mean
+error is the larger of the last step's and that over steps T//2..T-1, and a worst error is taken over all steps.
 """
 
 import math
@@ -15,12 +16,12 @@ import pydantic
 
 from seqtheory.core.component import Count, Fraction
 from seqtheory.core.model import Model
-from seqtheory.core.norm import Measurement, Norm
+from seqtheory.core.norm import STANDARD_ERRORS, Measurement, Norm
 from seqtheory.core.problem import Details, Problem
 from seqtheory.core.target import KernelTarget
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
-from seqtheory.numerics.estimates import Estimate, power_mean
+from seqtheory.numerics.estimates import Estimate, largest, pooled_power_mean, power_mean
 from seqtheory.sequences.norms.runs import FEWEST_RUNS, Runs, not_runnable, rounding_floor, run_length, runs
 
 ROUGH = 0.1  # a mean of error^p less certain than this rests on a few large errors, and so does its standard error
@@ -29,13 +30,14 @@ ROUGH_STEPS = 8  # times `steps`: cuts that uncertainty to about a third
 
 @dataclass(frozen=True)
 class SampledMean(Norm, ABC):
-    """(E |error|^p)^(1/p), where p is 2 unless it is a parameter.
+    """(E |error|^p)^(1/p), at the last step or over the later half if that is larger. By default p is 2.
 
     Draws runs until the standard error is below `precision` times the error, or `steps` inputs are used. An estimate
     that is still rough by then may use ROUGH_STEPS times as many.
     """
 
     priority: ClassVar[int] = 10
+    revision: ClassVar[int] = 2
     precision: Fraction = 0.01
     steps: Count = 2**18  # 1,024 runs of the default length
 
@@ -67,7 +69,9 @@ def _sizes(batch: Runs, whole: Array, short: Array | None) -> tuple[Array, Array
 
 def _estimate(parts: Sequence[tuple[Array, Array | None]], p: float) -> Estimate:
     sizes, paired = zip(*parts, strict=True)
-    return power_mean(np.concatenate(sizes), p, None if paired[0] is None else np.concatenate(paired))
+    later_half = np.concatenate(sizes)
+    last_step = power_mean(later_half, p, None if paired[0] is None else np.concatenate(paired))
+    return largest([last_step, pooled_power_mean(later_half, p)], STANDARD_ERRORS)
 
 
 def measured_on(batches: Sequence[Runs], model: Model, error: float, se: float | None = None) -> Measurement:
@@ -106,10 +110,11 @@ class SampledLp(SampledMean):
 
 @dataclass(frozen=True)
 class SampledSup(Norm):
-    """The largest output error over `runs` draws from the target's law: an estimate from below."""
+    """The largest output error at any step of `runs` draws from the target's law: an estimate from below."""
 
     family: ClassVar[str] = "sup"
     priority: ClassVar[int] = 10
+    revision: ClassVar[int] = 2
     runs: Annotated[int, pydantic.Field(ge=1, le=2**20)] = 1024
 
     def declines(self, problem: Problem) -> str | None:
@@ -121,5 +126,5 @@ class SampledSup(Norm):
         length = run_length(problem, model)
         size = len(runs(problem, length, 0).x)
         batches = [runs(problem, length, index) for index in range(math.ceil(self.runs / size))]
-        errors = np.concatenate([lengths(batch.y[:, -1] - model.predict(batch.x)[:, -1]) for batch in batches])
+        errors = np.concatenate([lengths(batch.y - model.predict(batch.x)).max(axis=1) for batch in batches])
         return measured_on(batches, model, float(errors[: self.runs].max()))

@@ -1,11 +1,11 @@
-"""The worst output error over bounded inputs, by search. Each number is the error on one input: a value from below."""
+"""The worst error over bounded inputs and all steps, by search. Each is the error on one input: a value from below."""
 
-import math
 from abc import ABC
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numpy.random import Generator
 
 from seqtheory.core.component import Count
 from seqtheory.core.model import Model
@@ -13,10 +13,18 @@ from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import Filter, KernelTarget
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.ascent import Box, Peak, Region, UnitBall, aligned, ascend, lengths
+from seqtheory.numerics.ascent import PROGRESS, Box, Peak, Region, UnitBall, aligned, ascend
 from seqtheory.numerics.tap_norms import spectral_norms, tap_norm
 from seqtheory.sequences.norms.difference import window_of
-from seqtheory.sequences.norms.runs import BATCH_STEPS, held_out, not_runnable, rounding_floor, run_length, runs
+from seqtheory.sequences.norms.runs import (
+    error_sizes,
+    held_out,
+    is_steady,
+    not_runnable,
+    rounding_floor,
+    run_length,
+    runs,
+)
 from seqtheory.sequences.norms.sampled import measured_on
 from seqtheory.sequences.reach import SHORTEST_RUN, taps_from
 
@@ -27,7 +35,7 @@ LONG_PAST = 2**14  # lags put before the worst input: four times the longest run
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """Inputs of `length` steps within `region`, scored by the error at the last step, which rounds at `epsilon`."""
+    """Inputs of `length` steps within `region`, scored by the size of the error, which rounds at `epsilon`."""
 
     target: Filter
     model: Model
@@ -35,25 +43,40 @@ class Search:
     length: int
     epsilon: float
 
-    def score(self, x: Array) -> Array:
-        """The size of each run's last error; infinite where the model's output is not a number."""
-        parts = np.array_split(x, min(len(x), math.ceil(x.shape[0] * x.shape[1] / BATCH_STEPS)))
-        sizes = lengths(np.concatenate([self._error(part)[:, -1] for part in parts]))
-        return np.where(np.isnan(sizes), np.inf, sizes)
+    def sizes(self, x: Array) -> Array:
+        """The size of the error at each step of each run; infinite where the model's output is not a number."""
+        return error_sizes(self.target, self.model, x)
 
-    def worst(self, steps: int) -> Peak:
-        """The worst input found, with about `steps` steps of the model."""
+    def worst(self, steps: int) -> tuple[Peak, float]:
+        """The worst input found for the last step, and the worst error at any step, in about `steps` of the model."""
         rng, linearised = held_out(), self._linearised()
         noise = self._random(rng, max(16, steps // max(self.length, SHORTEST_RUN) // 4))  # a quarter of the steps
         starts = np.concatenate([self._aligned(linearised), self._periodic(), noise])
-        values = self.score(starts)
+        sizes = self.sizes(starts)
+        if not np.isfinite(sizes).all():
+            return Peak(starts[sizes.max(axis=1).argmax()], np.inf), np.inf
+        gains, runs = spectral_norms(linearised), steps // self.length // (CLIMBS + 2)
+        last = self._climb(self.length - 1, starts, sizes[:, -1], gains, runs, rng)
+        starts, sizes = np.concatenate([starts, last.x[None]]), np.concatenate([sizes, self.sizes(last.x[None])])
+        if not last.value * (1 + PROGRESS) < sizes.max() < np.inf:
+            return last, float(max(last.value, sizes.max()))
+        # An earlier step is worse. The inputs that were made for the last step are moved up to end there too.
+        step = int(sizes.max(axis=0).argmax())
+        moved = np.roll(starts, step + 1, axis=1)
+        values = np.concatenate([sizes[:, step], self.sizes(moved)[:, step]])
+        earlier = self._climb(step, np.concatenate([starts, moved]), values, gains, runs, rng)
+        return last, float(self.sizes(earlier.x[None]).max())
+
+    def _climb(self, step: int, starts: Array, values: Array, gains: Array, runs: int, rng: Generator) -> Peak:
+        """The worst input for one step, from `starts` that err there by `values`."""
         if not np.isfinite(values).all():
             return Peak(starts[values.argmax()], np.inf)
-        # A guess at how much each step matters: the linearised error's gain, and failing that, how recent it is.
-        gains = spectral_norms(linearised)[::-1] + values.max() / np.arange(self.length, 0, -1) ** 3
-        weight = np.repeat(gains[:, None], starts.shape[2], axis=1)
+        # A guess at how much each input matters: the linearised error's gain, and failing that, how recent it is.
+        by_lag = gains + values.max() / np.arange(1, self.length + 1) ** 3
+        weight = np.zeros(starts.shape[1:])
+        weight[: step + 1] = by_lag[step::-1, None]
         chosen = [Peak(starts[index], values[index]) for index in self._distinct(starts, values, weight)]
-        return ascend(self.score, self.region, chosen, weight, steps // self.length // (CLIMBS + 2), rng, self.epsilon)
+        return ascend(lambda x: self.sizes(x)[:, step], self.region, chosen, weight, runs, rng, self.epsilon)
 
     def _error(self, x: Array) -> Array:
         return np.subtract(self.target.respond(x), self.model.predict(x), dtype=float)
@@ -84,7 +107,7 @@ class Search:
         waves = np.concatenate([(-1.0) ** (age // periods), np.where(age < periods, 1.0, -1.0)])
         return self.region.farthest(np.multiply.outer([*waves, *-waves], np.ones(self.target.signature.inputs)))
 
-    def _random(self, rng: np.random.Generator, count: int) -> Array:
+    def _random(self, rng: Generator, count: int) -> Array:
         """Noise of several sizes and offsets, each value held for a random time, clipped to the region."""
         noise = rng.standard_normal((count, self.length, self.target.signature.inputs))
         changes = rng.random((count, self.length)) < rng.choice([1.0, 1.0, 0.5, 0.2], (count, 1))
@@ -109,6 +132,7 @@ class WorstCase(Norm, ABC):
     """A search that runs the model for about `steps` time steps in all."""
 
     priority: ClassVar[int] = 15
+    revision: ClassVar[int] = 2
     steps: Count = 2**19  # what a sampled norm uses, with its repeats
 
 
@@ -124,23 +148,23 @@ class WorstCaseL1(WorstCase):
     def measure(self, problem: Problem, model: Model) -> Measurement:
         assert isinstance(problem.target, KernelTarget)
         search = Search(problem.target, model, UnitBall(), run_length(problem, model), model.epsilon)
-        peak = search.worst(self.steps)
-        error = _on_all_lags(search, problem.target, peak) if problem.horizon == "all" else peak.value
+        last, error = search.worst(self.steps)
+        if problem.horizon == "all":
+            error = max(error, _on_all_lags(search, problem.target, last))
         floor = rounding_floor(tap_norm(problem.target.taps(search.length), 1), float(error), model.epsilon)
         return Measurement(float(error), "sampled", floor, from_below=True, details={"run_length": search.length})
 
 
 def _on_all_lags(search: Search, target: KernelTarget, peak: Peak) -> float:
-    """The error on the peak's input after a past that is aligned with the target's tail."""
-    (x, error), architecture = peak, search.model.architecture
-    steady = architecture.is_time_invariant and architecture.is_causal
+    """The error on the last step's worst input, after a past that is aligned with the target's tail."""
+    (x, error), steady = peak, is_steady(search.model.architecture)
     blind = not steady or (window_of(search.model) or np.inf) <= search.length
     if blind and target.signature.outputs == 1:
         return error + target.tail(search.length, 1)[0]
     if not steady:
         return error
     past = aligned(taps_from(target, search.length, LONG_PAST), search.region)
-    return max(error, search.score(np.array([np.concatenate([sign * past, x]) for sign in (1, -1)])).max())
+    return max(error, search.sizes(np.array([np.concatenate([sign * past, x]) for sign in (1, -1)])).max())
 
 
 @dataclass(frozen=True)
@@ -160,5 +184,5 @@ class WorstCaseSup(WorstCase):
         region, length = Box((low + high) / 2, (high - low) / 2), run_length(problem, model)
         typical = runs(problem, length, 0)
         search = Search(problem.target, model, region, length, max(model.epsilon, typical.epsilon))
-        error = max(search.worst(self.steps).value, search.score(typical.x).max())
+        error = max(search.worst(self.steps)[1], search.sizes(typical.x).max())
         return measured_on([typical], model, float(error))
