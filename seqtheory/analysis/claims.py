@@ -1,6 +1,7 @@
 """The claims that a verdict is made of. Each holds its evidence, and prints as one sentence."""
 
 import decimal
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,15 @@ def bound_text(value: float | None, side: Literal["lower", "upper"], digits: int
         return None
     rounding = decimal.Context(digits, decimal.ROUND_FLOOR if side == "lower" else decimal.ROUND_CEILING)
     return f"{float(rounding.create_decimal(repr(value))):.{digits}g}"
+
+
+def confidence_text(confidence: float) -> str | None:
+    """Such as "confidence 99.9999%", rounded down; None for a proof."""
+    if confidence == 1:
+        return None
+    digits = 2 - math.floor(math.log10(1 - confidence))  # The chance of failure shows to about two.
+    percent = decimal.Decimal(f"{confidence:.15f}").scaleb(2)
+    return f"confidence {decimal.Context(digits, decimal.ROUND_FLOOR).normalize(percent):f}%"
 
 
 def shape_text(budget: Budget) -> str:
@@ -126,16 +136,18 @@ class Ranking(NamedTuple):
 
 
 class CannotGoBelow(NamedTuple):
-    """A proven bound, for exactly this value of every axis."""
+    """A lower bound, for exactly this value of every axis."""
 
     architecture: str
     budget: Budget
     lower: float
+    confidence: float = 1.0
 
     def __str__(self) -> str:
         others = "; other shapes of that size may" * (len(self.budget) > 1)
         level = bound_text(self.lower, "lower")
-        return f"No {self.architecture} of {shape_text(self.budget)} can go below {level}{others}."
+        opening = f"With {text}, no" if (text := confidence_text(self.confidence)) else "No"
+        return f"{opening} {self.architecture} of {shape_text(self.budget)} can go below {level}{others}."
 
 
 class AtChance(NamedTuple):

@@ -128,6 +128,11 @@ class Point:
         return self.rows[0]["lower"]
 
     @property
+    def confidence(self) -> float:
+        """The probability that `lower` holds: 1 for a proof."""
+        return self.rows[0]["lower_confidence"] or 1.0
+
+    @property
     def upper(self) -> float | None:
         return self.rows[0]["upper"]
 
@@ -297,6 +302,11 @@ def protocols(among: Iterable[Curve]) -> list[str]:
 def asks_states(same_task: Iterable[Curve]) -> bool:
     """Whether `budget.states` chose any of these widths."""
     return any(point.allowance("states") and point.states is not None for c in same_task for point in c.points)
+
+
+def confidence_of(points: Iterable[Point]) -> float:
+    """The least confidence of these points' lower bounds."""
+    return min((point.confidence for point in points), default=1.0)
 
 
 def best_constant(same_task: Iterable[Curve]) -> Constant | None:

@@ -15,6 +15,7 @@ from seqtheory.analysis.claims import (
     Standing,
     Stateless,
     Unranked,
+    confidence_text,
     shape_text,
 )
 from seqtheory.analysis.curves import (
@@ -42,6 +43,7 @@ class Need(NamedTuple):
     """With the other axes `fixed`, an error needs `axis` to be `at_least`, and `suffices` reaches it: both proven.
 
     `estimated` is a smaller budget, or the only one, whose sampled error is safely below. Either may be None.
+    Where `at_least` rests on sampled bounds, it holds with `confidence`.
     """
 
     task: Task
@@ -52,12 +54,14 @@ class Need(NamedTuple):
     suffices: int | None
     fixed: tuple[tuple[str, int], ...] = ()
     estimated: int | None = None
+    confidence: float = 1.0
 
     def __str__(self) -> str:
         held = f" ({shape_text(dict(self.fixed))} held fixed)" if self.fixed else ""
         reached = f"{self.suffices} suffices" if self.suffices else "none on this ladder is proven to suffice"
         sampled = f"; {self.axis} {self.estimated} reaches it on the test sample" if self.estimated else ""
-        return f"{self.axis} at least {self.at_least}, and {reached}{sampled}{held}"
+        sure = f" ({text})" if (text := confidence_text(self.confidence)) else ""
+        return f"{self.axis} at least {self.at_least}{sure}, and {reached}{sampled}{held}"
 
 
 class TrainingGap(NamedTuple):
@@ -87,7 +91,9 @@ def need(family: Sequence[Curve], error: float) -> Need:
     else:
         at_least = min(set(range(1, len(too_small) + 2)) - too_small)
     estimated = None if smallest == suffices else smallest
-    return Need(first.task, first.family, first.axis, error, at_least, suffices, first.fixed, estimated)
+    doubts = {point.x: 1 - point.confidence for point in points if point.x < at_least}
+    confidence = 1 - sum(doubts.values())
+    return Need(first.task, first.family, first.axis, error, at_least, suffices, first.fixed, estimated, confidence)
 
 
 def training_gaps(family: Sequence[Curve]) -> list[TrainingGap]:
@@ -228,7 +234,7 @@ def _comparison(entries: Sequence[Entry], limit: int, unit: Unit, constant: Cons
     if winner:
         yield Ranking("wins", limit, first, second, unit)
         if len(second.entries) == 1 and b.lower and b.lower > max(a.error, b.floor):
-            yield CannotGoBelow(second.architecture, b.budget, b.lower)
+            yield CannotGoBelow(second.architecture, b.budget, b.lower, b.confidence)
     elif a.at_floor and b.at_floor:
         yield Ranking("floor", limit, first, second, unit)
     else:
@@ -265,6 +271,6 @@ def _summary(entries: Sequence[Entry]) -> Iterator[Claim]:
     yield from map(Reaches, ranked)
     (curve, point), *others = ranked[0].entries
     if not others and point.gap and point.lower:
-        yield CannotGoBelow(curve.architecture, point.budget, point.lower)
+        yield CannotGoBelow(curve.architecture, point.budget, point.lower, point.confidence)
     if all(other.curve is curve for other in others) and (rate := rate_of(curve)):
         yield FallsLike(curve, rate)

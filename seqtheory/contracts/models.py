@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from seqtheory.contracts import maps
+from seqtheory.contracts import maps, steps
 from seqtheory.contracts.maps import Contract, require, require_close
 from seqtheory.contracts.probes import longest
-from seqtheory.contracts.state import ranks
+from seqtheory.contracts.state import CLEAR_RANK, ranks
 from seqtheory.core.architecture import Architecture, Budget, HasKernel, HasStateSpace, HasWindow, State
 from seqtheory.core.model import Model
+from seqtheory.core.stepping import can_step
 from seqtheory.core.target import Signature
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -40,7 +41,35 @@ def of_architecture(architecture: Architecture, budget: Budget, signature: Signa
     if (state := architecture.carried_state(budget, signature)) is not None:
         yield "declared state", partial(_declared_state, state, architecture, budget)
         if is_filter and isinstance(state, State):
-            yield "declared state", partial(_ranks, state, nudged, x)
+            yield from _of_state(state, nudged, x)
+
+
+def _of_state(state: State, model: Model, x: Array) -> Iterator[Contract]:
+    """The declaration against the module: on its outputs, and on the state itself where there is a `step`."""
+    yield "declared state", partial(_ranks, state, model, x)
+    if small := _small_enough_for_ranks(state, model, x):
+        yield "declared state", partial(_ranks, *small, x)
+    if can_step(model.module()):
+        yield from steps.contracts(state, model.module, x, model.epsilon)
+    elif state.continuous and state.size != 0:
+        fault = f"{state} needs a step() that shows the state to be continuous, since the output jumps"
+        yield "declared state", partial(steps.continuity, partial(_forward, model), x, model.epsilon, fault)
+    elif state.bits:
+        yield "declared state", partial(require, False, f"{state} needs a step() that shows the state's values")
+
+
+def _small_enough_for_ranks(state: State, model: Model, x: Array) -> tuple[State, Model] | None:
+    """A narrower model with its state, if this one's is too large for its rank to show clearly."""
+    architecture, budget, signature = model.architecture, model.budget, model.signature
+    narrow: State | None = state
+    with suppress(Exception):  # A plugin may refuse such a width in any way.
+        while narrow and (narrow.size or 0) > CLEAR_RANK and budget["width"] > 1:
+            budget = {**budget, "width": budget["width"] // 2}
+            narrow = architecture.carried_state(budget, signature)
+        if narrow and narrow is not state:
+            weights = _weights(architecture.initial(budget, signature, 0))
+            return narrow, _nudged(Model(architecture, budget, signature, weights), x)
+    return None
 
 
 def of_model(model: Model, x: Array) -> Iterator[Contract]:
@@ -84,14 +113,14 @@ def _forward(model: Model, x: Array) -> Array:
     return _call(model.module(), x)
 
 
-def _long(model: Model, x: Array, steps: int = maps.REACH) -> Array:
-    """Two sequences drawn from the steps of `x`: `steps` long, halved until the model takes them and stays finite."""
-    while steps > x.shape[1] and not longest(model.architecture):
-        long = np.random.default_rng(0).choice(np.concatenate(x), (2, steps))
+def _long(model: Model, x: Array, length: int = maps.REACH) -> Array:
+    """Two sequences drawn from the steps of `x`: `length` long, halved until the model takes them and stays finite."""
+    while length > x.shape[1] and not longest(model.architecture):
+        long = np.random.default_rng(0).choice(np.concatenate(x), (2, length))
         with suppress(AssertionError):
             if np.isfinite(_forward(model, long)).all():
                 return long
-        steps //= 2
+        length //= 2
     return x[:2]
 
 
@@ -153,11 +182,12 @@ def _exact_budget(model: Model) -> None:
 
 def _declared_state(state: State, architecture: Architecture, budget: Budget) -> None:
     require(isinstance(state, State), f"carried_state() gave {state!r}, which is no State")
-    for name, least in {"size": 0, "per_step": 1, "span": 1, "buffered": 0, "readout": 0}.items():
+    for name, least in {"size": 0, "per_step": 1, "span": 1, "buffered": 0, "readout": 0, "bits": 1}.items():
         value = getattr(state, name)
         is_count = isinstance(value, int | np.integer) and value >= least
-        is_optional = name in ("size", "per_step", "readout")
+        is_optional = name in ("size", "per_step", "readout", "bits")
         require(is_count or (value is None and is_optional), f"{name}={value} is no count from {least}")
+    require(not (state.bits and (state.continuous or state.affine)), f"{state}: rounding breaks both hypotheses")
     require(architecture.is_causal, "only a causal model carries a state")
     require(state.span > 1 or not state.buffered, f"{state}: there is a buffer, but no convolution")
     require(state.size is None or state.buffered <= state.size, f"{state}: the buffer is larger than the state")

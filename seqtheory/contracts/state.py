@@ -9,6 +9,8 @@ from seqtheory.core.architecture import State
 from seqtheory.numerics.arrays import Array
 
 LARGEST_RANK = 64  # each costs a sequence of the batch, and singular values this far down are mostly rounding
+CLEAR_RANK = 8  # a fading memory shows this many singular values far above rounding
+TABLE_RUNS = 96  # pasts x futures: a dozen futures for a clear rank, since each shows only its first few steps
 SPARE = 4  # sequences beyond the declared rank, so that a random sample shows the next singular value in full
 
 
@@ -34,7 +36,8 @@ def ranks(state: State, module: Any, f: Map, x: Array, epsilon: float) -> None:
     if (state.affine or not state.size) and (size := state.size - state.buffered) <= LARGEST_RANK:
         free = max(cut - (state.span - 1), 0)  # The inputs in the buffer are the same throughout the table.
         pasts = rng.choice(np.concatenate(x), (size + SPARE, free))
-        grid = np.array([np.concatenate([past, x[0, free:cut], future]) for past in pasts for future in x[:, cut:]])
+        futures = rng.choice(np.concatenate(x), (max(2, TABLE_RUNS // len(pasts)), x.shape[1] - cut))
+        grid = np.array([np.concatenate([past, x[0, free:cut], future]) for past in pasts for future in futures])
         y = f(grid)
         table = y[:, cut:].reshape(len(pasts), -1)
         require_rank(table - table.mean(0), y, size, "the centred table of outputs, by past and future,")

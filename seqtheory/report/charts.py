@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from seqtheory.analysis.claims import confidence_text
 from seqtheory.analysis.curves import (
     Constant,
     Curve,
@@ -14,6 +15,7 @@ from seqtheory.analysis.curves import (
     asks_states,
     best_constant,
     brackets,
+    confidence_of,
     families,
     grouped,
     labelled,
@@ -44,7 +46,9 @@ def bracket_chart(same_task: Sequence[Curve], results: Results) -> Chart:
     points = [point for curve in same_task for point in curve.points]
     notes = []
     if any(point.lower is not None for point in points):
-        notes.append("The best possible error lies in the hatched bracket, between a proof and a model that was saved.")
+        notes.append("The best possible error lies in the hatched bracket, between a bound and a model that was saved.")
+    if confidence := confidence_text(confidence_of(points)):
+        notes.append(f"A lower bound that rests on random draws holds with {confidence}, each on its own.")
     if any(len(point.rows) > 1 for point in points):
         notes.append("With several seeds a curve is their median, and its band runs from the best to the worst.")
     if any(point.extrapolation for point in points):
@@ -68,13 +72,12 @@ def floor_of(points: Sequence[Point]) -> float | None:
 
 def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: Results) -> Panel:
     first, bracket = family[0], brackets(family)
-    rows = [row for curve in family for point in curve.points for row in point.rows]
+    points = [point for curve in family for point in curve.points]
     x = [b.x for b in bracket]
     series = []
     if any(b.lower is not None for b in bracket):
         lower = _values([b.lower for b in bracket])
-        sources = ", ".join(sorted({row["lower_source"] for row in rows if row["lower"]}))
-        label = f"lower bound ({sources}{'; ' * bool(sources)}hatched: bracket)"
+        label = lower_label(points, "hatched: bracket")
         series.append(Series(label, x, lower, "dashed", lower, _values([b.achieved for b in bracket]), "bracket"))
     measure = yardstick([curve.points[-1] for curve in family])
     scores = measure.scores if measure else [0.0] * len(family)
@@ -91,14 +94,14 @@ def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: 
     series += [*fitted, *_theory(lead, results)]
     series += _constant(constant, x)
     ylabel, note = f"{first.task.norm} error", "\n".join(notes)
-    return Panel(
-        first.family,
-        first.axis,
-        ylabel,
-        series,
-        floor=floor_of([point for curve in family for point in curve.points]),
-        note=note,
-    )
+    return Panel(first.family, first.axis, ylabel, series, floor=floor_of(points), note=note)
+
+
+def lower_label(points: Sequence[Point], remark: str | None = None) -> str:
+    """The legend of these points' lower bounds: their theorems, and their confidence unless all are proven."""
+    sources = ", ".join(sorted({point.rows[0]["lower_source"] for point in points if point.lower}))
+    facts = "; ".join(filter(None, [sources, confidence_text(confidence_of(points)), remark]))
+    return f"lower bound ({facts})"
 
 
 def error_series(
@@ -142,9 +145,10 @@ def _theory(curve: Curve, results: Results) -> Iterator[Series]:
 def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None, unit: Unit) -> Panel:
     """For each architecture and solver, the models that score better than all smaller ones; without scores, each curve.
 
-    No bound is drawn: one holds for a shape, not for a size.
+    Against states, each line has its points' lower bounds beneath it. A bound holds for a shape, and so says nothing
+    of a number of parameters.
     """
-    series = []
+    drawn: list[tuple[str, list[Point]]] = []
     for alike in grouped(labelled(same_task), lambda pair: (pair[0].architecture, pair[0].made)).values():
         points = [point for curve, _ in alike for point in curve.points]
         if measure := yardstick(points):
@@ -152,10 +156,17 @@ def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None, uni
             lines = [(f"{first.architecture}, {first.made}", _front(points, measure.scores, unit))]
         else:
             lines = [(f"{c.family}, {c.made if label == c.solver else label}", list(c.points)) for c, label in alike]
-        series += [error_series(name, line, [point.size(unit) for point in line]) for name, line in lines]
-    series = series[: 2 * MAX_CURVES]
+        drawn += lines
+    drawn, notes = drawn[: 2 * MAX_CURVES], protocols(same_task)
+    series = [error_series(name, line, [point.size(unit) for point in line], group=name) for name, line in drawn]
+    bounded = [(name, line) for name, line in drawn if unit == "states" and any(point.lower for point in line)]
+    for name, line in bounded:
+        sizes, lower = [point.size(unit) for point in line], _values([point.lower for point in line])
+        series.append(Series("", sizes, lower, "dashed", group=name))
+    if bounded:
+        notes.insert(0, f"Dashed: each shape's {lower_label([point for _, line in bounded for point in line])}.")
     series += _constant(constant, [x for each in series for x in each.x])
-    ylabel, note = f"{same_task[0].task.norm} error", "\n".join(protocols(same_task))
+    ylabel, note = f"{same_task[0].task.norm} error", "\n".join(notes)
     title = "at equal parameter counts" if unit == "parameters" else "at equal numbers of states"
     floor = floor_of([point for curve in same_task for point in curve.points])
     scale: Scale = "log" if all(x > 0 for each in series for x in each.x) else "linear"  # A model may have no state.

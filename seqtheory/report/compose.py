@@ -10,6 +10,7 @@ import pandas as pd
 from seqtheory.analysis.curves import Curve, Task, curves, grouped, protocols
 from seqtheory.analysis.lengths import shared_fits
 from seqtheory.analysis.profile import long_preview
+from seqtheory.analysis.unbounded import unbounded
 from seqtheory.analysis.verdicts import verdict
 from seqtheory.core.study import Chart
 from seqtheory.core.target import PREVIEW_ENTRIES, PREVIEW_LAGS
@@ -91,7 +92,8 @@ def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float],
         Section("Smallest budget", table=tables.need_table(same_task, errors), minor=True),
     ]
     filled = [section for section in details if section.table is not None and len(section.table)]
-    return [Section(str(first.task), [verdict(same_task), *protocols(same_task)], charts), *filled]
+    paragraphs = [verdict(same_task), *unbounded(same_task, results), *protocols(same_task)]
+    return [Section(str(first.task), paragraphs, charts), *filled]
 
 
 def _preview(results: Results, trial: str, task: Task) -> Arrays:

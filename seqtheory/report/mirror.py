@@ -137,6 +137,7 @@ def _metrics(curve: Curve, point: Point, gap: TrainingGap | None) -> dict[str, f
         "error_max": max(point.errors),
         "error_se": point.se,
         "lower": point.lower,
+        "lower_confidence": None if point.lower is None else point.confidence,
         "upper": point.upper,
         "error_over_lower": point.gap,
         "seeds": len(point.rows),

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from seqtheory.analysis.claims import bound_text
+from seqtheory.analysis.claims import bound_text, confidence_text
 from seqtheory.analysis.curves import Curve, Point, asks_states, best_constant, brackets, families, labelled, protocols
 from seqtheory.analysis.lengths import Scores, names
 from seqtheory.analysis.rates import rate_of
@@ -54,6 +54,7 @@ def bracket_table(same_task: Sequence[Curve]) -> pd.DataFrame:
                 "states": point.states if by_states else None,
                 "lower": bound_text(point.lower, "lower"),
                 "by": point.rows[0]["lower_source"],
+                "holds with": confidence_text(point.confidence),
                 "error": point.error,
                 "over seeds": point.spread,
                 "caveat": caveats(point, constant),
@@ -116,6 +117,7 @@ def training_table(same_task: Sequence[Curve]) -> pd.DataFrame:
                 "budget": f"{gap.curve.axis} {gap.point.x}",
                 "trained error": gap.point.error,
                 "unavoidable": bound_text(gap.unavoidable, "lower"),
+                "holds with": confidence_text(gap.point.confidence),
                 "undecided": gap.unknown,
                 "left on the table, at least": bound_text(gap.left, "lower"),
                 "training": gap.curve.protocol,

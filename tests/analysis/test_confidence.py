@@ -1,0 +1,76 @@
+"""A bound that rests on random draws says so wherever it is shown, and a missing bound says why."""
+
+from dataclasses import dataclass
+
+import pytest
+
+import seqtheory as st
+from seqtheory.analysis.claims import confidence_text
+from seqtheory.analysis.curves import curves
+from seqtheory.analysis.unbounded import unbounded
+from seqtheory.analysis.verdicts import verdict
+from seqtheory.engine.results import lower_confidence
+from seqtheory.report.charts import bracket_chart
+from seqtheory.report.tables import bracket_table
+
+
+@pytest.mark.parametrize(
+    ("confidence", "text"),
+    [
+        (1, None),
+        (1 - 1e-6, "99.9999"),
+        (1 - 3e-6, "99.9997"),
+        (0.95, "95"),
+        (0.98766, "98.76"),
+        (1 - 1e-9, "99.9999999"),
+    ],
+)
+def test_a_confidence_is_never_rounded_up(confidence, text):
+    assert confidence_text(confidence) == (text and f"confidence {text}%")
+
+
+def test_the_best_of_sampled_bounds_fails_if_any_does():
+    def lower(value, **confidence):
+        return {"side": "lower", "source": "X", "value": value, **confidence}
+
+    sampled = {"a": lower(0.2, confidence=0.99), "b": lower(0.1, confidence=0.98), "c": lower(None)}
+    assert lower_confidence(sampled | {"d": lower(0.15)}) == pytest.approx(0.97)
+    assert lower_confidence(sampled | {"d": lower(0.2)}) == 1
+    assert lower_confidence({"c": lower(None)}) is None
+
+
+def test_every_view_of_a_sampled_bound_gives_its_confidence(monkeypatch):
+    @dataclass(frozen=True)
+    class Sampled(st.Bound):
+        side, source = "lower", "X1"
+
+        def declines(self, problem):
+            return None
+
+        def evaluate(self, problem, budget):
+            return st.Claim(0.5, confidence=0.999)
+
+    monkeypatch.setattr("seqtheory.engine.choose.bounds_for", lambda problem: [Sampled()])
+    models = ["linear_rnn", "linear_cnn"]
+    results = st.sweep(st.targets.Delay(40), models, states=[3, 4], depth=2, horizon=64, effort="fast")
+    assert set(results.table.lower_confidence) == {0.999}
+    found, words = curves(results), "confidence 99.9%"
+    chart = bracket_chart(found, results)
+    assert words in chart.caption
+    assert all(words in panel.series[0].label for panel in chart.panels[:2])
+    assert words in chart.panels[-1].note
+    assert [series.y[0] for series in chart.panels[-1].series if series.style == "dashed"] == [0.5, 0.5]
+    assert set(bracket_table(found)["holds with"]) == {words}
+    assert f"With {words}, no linear_rnn" in verdict(found[-1:])
+    assert "(confidence 99." in str(st.smallest_budget(results, 0.4)[0])
+
+
+def test_a_missing_bound_is_explained():
+    models = ["gru", "lstm", "transformer", st.architectures.Transformer(causal=False), "linear_rnn"]
+    solver = st.solvers.Gradient(steps=1, optimizer="adam", learning_rate=0.01)
+    results = st.sweep("power_law", models, solver=solver, width=2, horizon=8)
+    recurrent, cached, acausal = unbounded(curves(results), results)
+    assert recurrent.startswith("No lower bound for gru, lstm: a few real numbers")
+    assert "budget.bits, or in norm=hinf" in recurrent
+    assert "transformer: the state grows" in cached
+    assert "only a causal model" in acausal
