@@ -9,6 +9,7 @@ from seqtheory.core.model import Model
 from seqtheory.core.problem import Details, Method, Problem
 
 STANDARD_ERRORS = 6  # A normal estimate is this far off once in 10^9, so a sweep of a million trials is safe.
+RISK = 1e-9  # The same chance, for a limit that needs no normal approximation.
 ROUNDING = 1e-9  # The share of an error that float64 sums and factorisations may get wrong.
 
 STANDARD_FAMILIES = ("l1", "l2", "hinf", "sup")
@@ -24,7 +25,8 @@ class Measurement:
 
     `exact`: right up to rounding. `enclosed`: the true error is proven to lie in [low, error]. `sampled`: an estimate
     with standard error `se`, or, if `from_below`, a maximum over some inputs, which a supremum may exceed by any
-    amount. Differences below `floor` are rounding.
+    amount. A standard error misleads for a rate with few mistakes. There `low` begins a confidence interval, and `high`
+    is a value that the true error exceeds with probability at most RISK. Differences below `floor` are rounding.
     """
 
     error: float
@@ -34,12 +36,15 @@ class Measurement:
     se: float | None = None
     from_below: bool = False
     details: Details = field(default_factory=dict)
+    high: float | None = None
 
     @property
     def ceiling(self) -> float:
         """A value that the true error does not exceed, so that no lower bound may."""
         if self.from_below:
             return math.inf
+        if self.high is not None:
+            return self.high * (1 + ROUNDING) + self.floor
         return self.error * (1 + ROUNDING) + STANDARD_ERRORS * (self.se or 0.0) + self.floor
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.target import Segment, Target
+from seqtheory.core.tokens import SequenceTask
 from seqtheory.numerics.arrays import Array
 
 LOSS_NAMES = ("squared_error", "cross_entropy")
@@ -30,6 +31,9 @@ def generator(seed: int, step: int) -> np.random.Generator:
 
 def examples(target: Target, rng: np.random.Generator, batch: int, length: int) -> Examples:
     """Fresh examples of a target that can be sampled."""
+    if isinstance(target, SequenceTask):
+        x, y, scored = target.scored_sample(rng, batch, length)
+        return Examples(x, y, scored[..., None])
     x, y = target.sample(rng, batch, length)
     mask = target.training_mask(x)
     if mask is not None and np.shape(mask) not in (y.shape[:-1], (*y.shape[:-1], 1)):

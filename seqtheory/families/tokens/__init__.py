@@ -1,0 +1,1 @@
+"""Recall, copying and state tracking: tasks that are scored at some steps, and their bounds."""

@@ -1,0 +1,1 @@
+"""Finite groups, random choices and intervals for a rate."""
