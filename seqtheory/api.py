@@ -42,7 +42,8 @@ def sweep(
     """Bracket the error of each architecture on each target, for every budget, such as `width=range(1, 17)`.
 
     In place of `width`, `parameters=[300, 1000]` or `states=[8, 16]` gives each architecture its largest that fits.
-    With several horizons, a fit that does not depend on the horizon is made once and scored at each.
+    With several horizons, a fit that does not depend on the horizon is made once and scored at each. So it is with
+    `bits=[4, 8, None]`, which rounds each number of the state to that many bits after every step, or not at all.
 
     A component is an instance, a name, a mapping of `name` and parameters, or a list of those. The results hold this
     call's trials. A trial that fails gets that status and a warning; one that contradicts a bound raises

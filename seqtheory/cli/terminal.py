@@ -95,11 +95,8 @@ def progress(pending: Sequence[str], total: int, scratch: Sequence[Path]) -> Ite
     """
     columns = "trials", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = _RecordProgress(*columns, console=console(stderr=True), refresh_per_second=2)
-    bar.pending, bar.scratch, bar.since = (
-        pending,
-        scratch,
-        time.time() - 1,
-    )  # Some file systems round times down to a second.
+    bar.pending, bar.scratch = pending, scratch
+    bar.since = time.time() - 1  # Some file systems round times down to a second.
     bar.add_task("trials", total=total)
     with bar:
         yield

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import scipy
 
 from seqtheory.core.architecture import LOGITS, Architecture, Budget, builds_own_module
 from seqtheory.core.errors import InputError
+from seqtheory.core.rounding import Rounded, without_bits, without_grid
 from seqtheory.core.target import Signature, Units
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -29,6 +30,14 @@ class Model:
     units: Units | None = None
 
     @property
+    def unrounded(self) -> "Model":
+        """The model as it was fitted, before `budget.bits` rounded its state."""
+        if not isinstance(self.architecture, Rounded):
+            return self
+        base, budget = self.architecture.base, without_bits(self.budget)
+        return replace(self, architecture=base, budget=budget, weights=without_grid(self.weights))
+
+    @property
     def _foreign(self) -> "torch.nn.Module | None":
         """A plugin's module as it is built. None for a built-in one, and where there is only `predict` on arrays."""
         with suppress(NotImplementedError):
@@ -39,6 +48,8 @@ class Model:
     @property
     def parameters(self) -> int:
         """The architecture's `count`. By default, a plugin's module that has nn.Parameters counts only those."""
+        if self.unrounded is not self:
+            return self.unrounded.parameters
         weights, is_default = self.weights, type(self.architecture).count is Architecture.count
         if is_default and (module := self._foreign) is not None and (counted := dict(module.named_parameters())):
             others = module.state_dict().keys() - counted.keys()
@@ -57,6 +68,8 @@ class Model:
     @cached_property
     def epsilon(self) -> float:
         """The machine epsilon of the coarsest precision that the model computes in."""
+        if self.unrounded is not self:
+            return self.unrounded.epsilon
         if builds_own_module(self.architecture):
             return sys.float_info.epsilon
         try:

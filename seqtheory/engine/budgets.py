@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from seqtheory.core.architecture import Architecture, Budget
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Problem
+from seqtheory.core.rounding import BITS
 from seqtheory.engine import registry
 from seqtheory.engine.widest import SIZES, Limits, Widths
 
@@ -33,7 +34,7 @@ def all_axes() -> list[str]:
 
 def all_keys() -> list[str]:
     """Every key that `budget` takes."""
-    return sorted({*all_axes(), *SIZES})
+    return sorted({*all_axes(), *SIZES, BITS})
 
 
 def width_keys(architectures: Sequence[Architecture]) -> set[str]:
@@ -45,7 +46,7 @@ def given_keys(budget: Mapping[str, Any], architectures: Sequence[Architecture])
     """The keys that have a value. Raises InputError for an unknown one, and for a size beside a width."""
     given = {key: values for key, values in budget.items() if values is not None}
     own = {axis for architecture in architectures for axis in architecture.axes}
-    for key in sorted(given.keys() - own):
+    for key in sorted(given.keys() - own - {BITS}):
         if key in SIZES and "width" not in given:
             continue
         if key in SIZES and key not in all_axes():

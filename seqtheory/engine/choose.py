@@ -8,6 +8,7 @@ from seqtheory.core.bound import Bound
 from seqtheory.core.component import Component
 from seqtheory.core.errors import unknown
 from seqtheory.core.problem import Problem
+from seqtheory.core.rounding import Rounded
 from seqtheory.engine import registry
 
 AUTO = "auto"
@@ -67,6 +68,8 @@ def _taken(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def bounds_for(problem: Problem) -> list[Bound]:
-    """The registered bounds that apply."""
+    """The registered bounds that apply. No construction or rate is proven for a rounded state."""
     bounds = [entry.value() for entry in registry.entries("bound").values()]
+    if isinstance(problem.architecture, Rounded):
+        bounds = [bound for bound in bounds if bound.side == "lower"]
     return [bound for bound in bounds if bound.declines(problem) is None]

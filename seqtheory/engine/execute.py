@@ -38,9 +38,12 @@ from seqtheory.numerics.threads import one_blas_pool
 def execute(ladders: Sequence[Ladder], store: Store, runtime: Runtime) -> None:
     """Give every job a record. Only a failure of the store is raised."""
     for problem, sharing in itertools.groupby(ladders, lambda ladder: ladder.problem):
+        used = {problem}
         for ladder in sharing:
             _execute(ladder, store, runtime)
-        problem.forget()
+            used.add(ladder.scored)
+        for each in used:
+            each.forget()
 
 
 def _execute(ladder: Ladder, store: Store, runtime: Runtime) -> None:
@@ -138,20 +141,21 @@ def _unchanged_data(ladder: Ladder) -> Data:
 
 
 def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record:
-    """Measure a fit's weights, as they are stored."""
+    """Measure a fit's weights, as they are stored. With `bits`, a grid for its state is fitted and stored first."""
     assert ladder.norm
-    problem, start = ladder.problem, time.perf_counter()
+    problem, start = ladder.scored, time.perf_counter()
     record = {key: fit[key] for key in ("details", "seconds", "files")} | {"fit": fit["id"]}
     if fit["diverged"]:
         return record | {"status": "diverged", "reason": fit["diverged"]}
     weights = {name: array for name, array in store.arrays(fit, "weights").items() if not name.startswith(UNITS)}
     try:
-        model = problem.model(budget, weights)
+        grid = _grid(ladder, budget, weights)
+        model = problem.model(ladder.scored_budget(budget), weights | grid)
         measurement = ladder.norm.measure(problem, model)
         if not math.isfinite(measurement.error):
             return record | {"status": "diverged", "reason": "the model's error is not finite"}
         details = measurement.details | references(problem, ladder.norm, model)
-        return record | {
+        record |= {
             "measurement": asdict(measurement) | {"details": details},
             "parameters": model.parameters,
             "signature": list(astuple(model.signature)),
@@ -159,6 +163,15 @@ def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record
         }
     except Exception as error:
         return record | _failure(error)
+    return record | {"files": fit["files"] | store.add_arrays("grid", grid)}
+
+
+def _grid(ladder: Ladder, budget: Budget, weights: Arrays) -> Arrays:
+    if not ladder.bits:
+        return {}
+    from seqtheory.engine.calibration import calibrated  # imports torch
+
+    return calibrated(ladder.problem, ladder.problem.model(budget, weights), ladder.bits)
 
 
 def _bracketed(ladder: Ladder, budget: Budget, record: Record, store: Store) -> Record:
@@ -168,7 +181,7 @@ def _bracketed(ladder: Ladder, budget: Budget, record: Record, store: Store) -> 
     try:
         for bound in ladder.bounds:
             if bound.name not in bounds:
-                bounds[bound.name], certificate = _claim(ladder.problem, bound, budget)
+                bounds[bound.name], certificate = _claim(ladder.scored, bound, ladder.scored_budget(budget))
                 certificates |= {f"{bound.name}/{key}": array for key, array in certificate.items()}
         require_consistent(bounds, Measurement(**record["measurement"]))
     except Exception as error:

@@ -10,12 +10,15 @@ from seqtheory.core.bound import Bound
 from seqtheory.core.component import Component, digest, encode
 from seqtheory.core.norm import Norm
 from seqtheory.core.problem import Problem
+from seqtheory.core.rounding import BITS
 from seqtheory.core.solver import Job, Solver
 from seqtheory.core.target import Horizon
 from seqtheory.engine.fingerprint import Data
 from seqtheory.engine.identity import Identities, fingerprint_of
 from seqtheory.engine.store import Record
 from seqtheory.engine.widest import Limits
+
+ROUNDING_REVISION = 1  # Raise it when the choice of a grid changes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,10 @@ class Ladder:
     declined: str | None
     bounds: Sequence[Bound] = ()
     jobs: Sequence[Job] = ()
+
+    bits: int | None = None
+    rounded: Problem | None = None
+    """With `bits`, the problem in which the fits are scored. Solvers see only the plain one."""
 
     specs: Mapping[str, Record] = field(default_factory=dict)
     """By kind, what stands for each component in the keys."""
@@ -56,12 +63,24 @@ class Ladder:
         """The target, the architecture, and the solver and norm where there are any."""
         return [part for part in (self.problem.target, self.problem.architecture, self.solver, self.norm) if part]
 
+    @property
+    def scored(self) -> Problem:
+        """The problem that the norm and the bounds see."""
+        return self.rounded or self.problem
+
+    def scored_budget(self, budget: Budget) -> Budget:
+        """A job's budget in that problem."""
+        return {**budget, BITS: self.bits} if self.bits else budget
+
     def spec(self, job: Job) -> Record:
         """What a trial's key is the hash of."""
         problem = self.problem
         specs = {"solver": {"name": self.family}, "norm": {"name": problem.norm}, **self.specs}
-        return specs | {
-            "budget": dict(job.budget),
+        rounding = {"rounding": ROUNDING_REVISION} if self.bits else {}
+        return {
+            **specs,
+            **rounding,
+            "budget": dict(self.scored_budget(job.budget)),
             "horizon": problem.horizon,
             "effort": problem.effort,
             "seed": job.seed,
@@ -71,6 +90,7 @@ class Ladder:
         """The part of a trial's record that is known before any work."""
         families = {"solver": self.family, "norm": self.problem.norm}
         labels = families | {part.kind: part.label for part in self.components}
+        labels["norm"] += ", state rounded" if self.bits else ""
         stored = {part.kind: part.stored_spec for part in self.components if part.stored_spec != part.spec}
         return {"trial": job.key, "spec": self.spec(job), "labels": labels, "stored": stored, **families}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seqtheory.core.architecture import Architecture
+from seqtheory.core.architecture import Architecture, Budget
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort, Problem
 from seqtheory.core.solver import Runtime
@@ -15,6 +15,7 @@ from seqtheory.engine import choose, registry
 from seqtheory.engine.budgets import Budgets, budgets, given_keys, integers
 from seqtheory.engine.identity import Identities
 from seqtheory.engine.ladder import Ladder, horizon_order, keyed
+from seqtheory.engine.precision import not_roundable, precisions, rounded
 from seqtheory.engine.store import Store
 
 MAX_HORIZONS = 1024  # Each is a task of its own in the report.
@@ -55,9 +56,11 @@ def plan(request: Request, runtime: Runtime, store: Store | None = None) -> list
         resolved = sorted({target.horizon(horizon, norms.family) for horizon in horizons}, key=horizon_order)
         for architecture, fillers in forms:
             problems = [Problem(target, architecture, norms.family, horizon, request.effort) for horizon in resolved]
-            bare = [_ladder(problem, each, norms, runtime) for problem in problems for each in fillers]
+            bits = precisions(given, architecture)
+            bare = [each for problem in problems for each in _ladders(problem, fillers, norms, bits, runtime)]
             # Every horizon runs the budgets of the longest, so that a fit can be scored at each.
-            found = budgets(problems[-1], given, len(seeds) * len(problems), any(ladder.solver for ladder in bare))
+            trials = len(seeds) * len(problems) * len(bits)
+            found = budgets(problems[-1], given, trials, any(ladder.solver for ladder in bare))
             ladders += [each for ladder in bare for each in _filled(ladder, found, seeds, runtime, identities)]
     _require_distinct(ladders)
     return ladders
@@ -82,37 +85,60 @@ def _horizons(given: Any) -> list[Horizon]:
     ]
 
 
-def _ladder(problem: Problem, solvers: choose.Candidates, norms: choose.Candidates, runtime: Runtime) -> Ladder:
+def _ladders(
+    problem: Problem,
+    fillers: Sequence[choose.Candidates],
+    norms: choose.Candidates,
+    precisions: Sequence[int | None],
+    runtime: Runtime,
+) -> Iterator[Ladder]:
+    """A ladder without jobs for each solver and precision."""
+    shared = rounded(problem) if any(precisions) else None
+    for solvers, bits in itertools.product(fillers, precisions):
+        yield replace(_ladder(problem, shared if bits else None, solvers, norms, runtime), bits=bits)
+
+
+def _ladder(
+    problem: Problem, rounded: Problem | None, solvers: choose.Candidates, norms: choose.Candidates, runtime: Runtime
+) -> Ladder:
     target, architecture = problem.target, problem.architecture
     solver = norm = None
     if target.domain not in architecture.domains:
         served = " and ".join(architecture.domains)
         declined: str | None = f"{architecture.name} serves {served} targets, and {target.name} is {target.domain}"
     else:
-        norm, declined = norms.pick(problem)
+        norm, declined = norms.pick(rounded or problem)
         if norm:
             solver, declined = solvers.pick(problem)
             solver = solver and solver.under(runtime)
-    return Ladder(problem, solver.family if solver else solvers.family, solver, norm, declined)
+    return Ladder(problem, solver.family if solver else solvers.family, solver, norm, declined, rounded=rounded)
 
 
 def _filled(
     ladder: Ladder, found: Budgets, seeds: Sequence[int], runtime: Runtime, identities: Identities
 ) -> Iterator[Ladder]:
-    """The ladder with its jobs, and a declined one for each limit that no width meets."""
+    """The ladder with its jobs, and a declined one for each limit that no width meets or state that is not rounded."""
     problem, solver = ladder.problem, ladder.solver
-    for budget, reason in found.unmet:
-        yield keyed(replace(ladder, solver=None, declined=ladder.declined or reason), [budget], [None], identities)
-    if not found.chosen:
-        return
-    if solver:
-        for budget in found.chosen:
+    chosen: list[Budget] = []
+    declined = list(found.unmet)
+    for budget in found.chosen:
+        if solver:
             problem.architecture.check(budget, problem.target.signature)
             solver.check(problem, budget, runtime)
-        ladder = replace(ladder, bounds=choose.bounds_for(problem))
+        if solver and ladder.bits and (reason := not_roundable(problem, budget)):
+            declined.append((budget, reason))
+        else:
+            chosen.append(budget)
+    for budget, reason in declined:
+        yield keyed(replace(ladder, solver=None, declined=ladder.declined or reason), [budget], [None], identities)
+    if not chosen:
+        return
+    if solver:
+        ladder = replace(ladder, bounds=choose.bounds_for(ladder.scored))
     repeats: Sequence[int | None] = seeds if solver and solver.is_random(problem) else [None]
-    ladder = keyed(ladder, found.chosen, repeats, identities)
-    limits = [each for each in found.limits for _ in repeats]
+    ladder = keyed(ladder, chosen, repeats, identities)
+    kept = (each for budget, each in zip(found.chosen, found.limits, strict=False) if budget in chosen)
+    limits = [each for each in kept for _ in repeats]
     yield replace(ladder, limits={job.key: each for job, each in zip(ladder.jobs, limits, strict=False)})
 
 

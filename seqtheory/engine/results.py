@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from seqtheory.core.architecture import Architecture
 from seqtheory.core.bound import Bound
 from seqtheory.core.component import Component, digest
 from seqtheory.core.errors import InputError
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
+from seqtheory.core.rounding import BITS, Rounded
 from seqtheory.core.target import Signature, Units
 from seqtheory.engine import registry
 from seqtheory.engine.identity import Identities
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 
 UNITS = "units/"
 CURVE = "curve/"
-AXES = ("width", "depth", "context")
+AXES = ("width", "depth", "context", BITS)
 COLUMNS = (
     *("trial", "target", "architecture", "solver", "seed", *AXES, "parameters", "states"),
     *("norm", "horizon", "effort"),
@@ -143,19 +145,23 @@ class Results:
         return value
 
     def problem(self, trial: str) -> Problem:
-        """The problem that a trial solved."""
+        """The problem in which a trial was scored."""
         record = self.record(trial)
-        target, architecture = self.component(trial, "target"), self.component(trial, "architecture")
+        target, architecture = self.component(trial, "target"), self._scored_architecture(trial)
         return Problem(target, architecture, record["norm"], record["spec"]["horizon"], record["spec"]["effort"])
+
+    def _scored_architecture(self, trial: str) -> Architecture:
+        architecture = self.component(trial, "architecture")
+        return Rounded(architecture) if "rounding" in self.record(trial)["spec"] else architecture
 
     def fitted(self, trial: str) -> Model:
         """A trial's model as arrays; its `predict` needs torch only where the architecture does."""
         record = self.record(trial)
         if record["status"] != "ok":
             raise InputError(f"Trial {trial} has no model: it is {record['status']} ({record['reason']}).")
-        weights = self.store.arrays(record, "weights")
+        weights = self.store.arrays(record, "weights") | self.store.arrays(record, "grid")
         units = Units(*(weights.pop(UNITS + key) for key in Units._fields)) if UNITS + "x_scale" in weights else None
-        architecture = self.component(trial, "architecture")
+        architecture = self._scored_architecture(trial)
         return Model(architecture, record["spec"]["budget"], Signature(*record["signature"]), weights, units)
 
     def model(self, trial: str) -> "torch.nn.Module":

@@ -168,7 +168,7 @@ class Store:
             self._keep(f"{name}.safetensors", _serialised(arrays))
 
     def add_arrays(self, kind: str, arrays: Arrays) -> dict[str, Reference]:
-        """Save "weights" or "evidence" under their checksum, so that no later write changes what a record refers to.
+        """Save "weights", "evidence" or a "grid" under their checksum, so that no later write changes a record's.
 
         Returns the entry for a record's `files`, which is empty if `arrays` is.
         """
@@ -184,7 +184,7 @@ class Store:
         return {kind: (name, len(content))}
 
     def arrays(self, record: Record, kind: str) -> Arrays:
-        """The "weights" or the "evidence" of a trial's or a fit's record."""
+        """The "weights", the "evidence" or the "grid" of a trial's or a fit's record."""
         return dict(self.read_arrays(record["files"][kind][0])) if kind in record["files"] else {}
 
     def _keep(self, name: str, content: bytes) -> None:

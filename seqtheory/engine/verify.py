@@ -31,7 +31,8 @@ def verify(results: Results) -> list[Defect]:
             continue
         trial, spec = row["trial"], results.record(row["trial"])["spec"]
         try:
-            if (key := [row["norm"], *(spec[k] for k in ("target", "architecture", "horizon", "effort"))]) != current:
+            key = [row["norm"], *(spec.get(k) for k in ("target", "architecture", "horizon", "effort", "rounding"))]
+            if key != current:
                 problem, current = results.problem(trial), key
             assert problem
             for message in _disagreements(results, trial, problem):  # What is found before an exception is kept.
@@ -45,7 +46,7 @@ def _disagreements(results: Results, trial: str, problem: Problem) -> Iterator[s
     record, norm = results.record(trial), results.component(trial, "norm")
     if digest(record["spec"]) != trial:
         yield "the record does not match its key"
-    parts = [problem.target, problem.architecture, norm]
+    parts = [problem.target, results.component(trial, "architecture"), norm]
     revised = [part.name for part in parts if part.revision != record["spec"][part.kind]["revision"]]
     model = results.fitted(trial)
     with_buffers = problem.architecture.count(model.budget, model.weights) if record["fit"] == OWN_FIT else None

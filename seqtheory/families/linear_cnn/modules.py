@@ -28,6 +28,17 @@ class LinearCNNModule(nn.Module):
             x = x @ taps[0].T + delayed(x, 2**k) @ taps[1].T
         return x
 
+    def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output and the new state, which holds each layer's last 2^k inputs, oldest first."""
+        sizes = [2**k * taps.shape[2] for k, taps in enumerate(self.layers)]
+        lines = (x.new_zeros(len(x), sum(sizes)) if state is None else state).split(sizes, 1)
+        kept = []
+        for taps, line in zip(self.layers, lines, strict=True):
+            channels = taps.shape[2]
+            kept += [line[:, channels:], x]
+            x = x @ taps[0].T + line[:, :channels] @ taps[1].T
+        return x, torch.cat(kept, 1)
+
     def impulse_response(self, lags: int) -> Tensor:
         """A_{K-1}[b_{K-1}] ... A_0[b_0] at the lag with binary digits b, for lags below `lags`."""
         first, *others = self.layers

@@ -29,6 +29,13 @@ class LinearRNNModule(nn.Module):
             states.append(torch.addmm(drive, states[-1], self.W.T))
         return torch.stack(states[1:], 1) @ self.C.T
 
+    def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output and the new state, from the last one."""
+        h = x @ self.U.T
+        if state is not None:
+            h = torch.addmm(h, state, self.W.T)
+        return h @ self.C.T, h
+
     def impulse_response(self, lags: int) -> Tensor:
         """C W^s U for s < lags: (lags, outputs, inputs)."""
         return self.impulse_responses(lags, self.W[None], self.U[None], self.C[None])[0]
@@ -77,6 +84,14 @@ class SSMModule(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return convolve(self.impulse_response(x.shape[1]), x)
+
+    def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output and the new state, from the last one."""
+        h = x @ self.U.T
+        if state is not None:
+            poles = POLE_MAPS[self.parameterisation].pole(torch, self.w)
+            h = h + self._advanced(state, poles, poles.new_ones(1, 1, 1), 1)[0]
+        return h @ self.C.T, h
 
     def impulse_response(self, lags: int) -> Tensor:
         """C exp(s Lambda) U for s < lags: (lags, outputs, inputs). Splitting s = i n + j needs only 2n powers."""

@@ -33,15 +33,22 @@ class ReservoirModule(nn.Module):
             else:
                 self.register_buffer(name, torch.tensor(array))
 
-    def step(self, h: Tensor, x: Tensor) -> Tensor:
+    def advance(self, h: Tensor, x: Tensor) -> Tensor:
         """The next state, from h (batch, width) and x (batch, inputs)."""
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
         states = [self.rest.expand(len(x), -1)]
         for inputs in x.unbind(1):
-            states.append(self.step(states[-1], inputs))
-        h = torch.stack(states, 1)[:, 1:]
+            states.append(self.advance(states[-1], inputs))
+        return self._read(torch.stack(states, 1)[:, 1:])
+
+    def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output and the new state, from the last one."""
+        h = self.advance(self.rest.expand(len(x), -1) if state is None else state, x)
+        return self._read(h), h
+
+    def _read(self, h: Tensor) -> Tensor:
         features = torch.tanh(h @ self.A.T + self.a) if hasattr(self, "A") else monomials(h, self.degree)
         return features @ self.C.T + self.d
 
@@ -53,7 +60,7 @@ class LinearReservoirModule(ReservoirModule):
     U: Tensor
     b: Tensor
 
-    def step(self, h: Tensor, x: Tensor) -> Tensor:
+    def advance(self, h: Tensor, x: Tensor) -> Tensor:
         return h @ self.W.T + x @ self.U.T + self.b
 
 
@@ -62,8 +69,8 @@ class EchoStateModule(LinearReservoirModule):
 
     leak: Tensor
 
-    def step(self, h: Tensor, x: Tensor) -> Tensor:
-        return (1 - self.leak) * h + self.leak * torch.tanh(super().step(h, x))
+    def advance(self, h: Tensor, x: Tensor) -> Tensor:
+        return (1 - self.leak) * h + self.leak * torch.tanh(super().advance(h, x))
 
 
 class StateAffineModule(ReservoirModule):
@@ -78,6 +85,6 @@ class StateAffineModule(ReservoirModule):
         super().__init__(weights, degree)
         self.order = order
 
-    def step(self, h: Tensor, x: Tensor) -> Tensor:
+    def advance(self, h: Tensor, x: Tensor) -> Tensor:
         terms = nn.functional.pad(monomials(self.gain * (x - self.centre), self.order), (1, 0), value=1.0)
         return torch.einsum("bk,kij,bj->bi", terms, self.P, h) + terms @ self.Q

@@ -36,6 +36,17 @@ class TCNModule(nn.Module):
         )
         return torch.bmm(self.C.expand(len(x), -1, -1), z).mT + self.c
 
+    def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output and the new state, which holds each layer's last 2^k inputs, oldest first."""
+        z, act, width = x @ self.U.T, getattr(nn.functional, self.activation), len(self.U)
+        sizes = [2**k * width for k in range(len(self.A))]
+        lines = (x.new_zeros(len(x), sum(sizes)) if state is None else state).split(sizes, 1)
+        kept = []
+        for A, b, line in zip(self.A, self.b, lines, strict=True):
+            kept += [line[:, width:], z]
+            z = z + act(nn.functional.linear(torch.cat([z, line[:, :width]], 1), A, b))
+        return z @ self.C.T + self.c, torch.cat(kept, 1)
+
     def portable(self, x: Tensor) -> Tensor:
         """The same map in torch's own operations, on any device."""
         z, act = x @ self.U.T, getattr(nn.functional, self.activation)
