@@ -25,7 +25,7 @@ class Grid(NamedTuple):
 
 def nearest(values: Any, grid: Grid, bits: int, xp: Any = np) -> Any:
     """The nearest levels, in the array library `xp`. Values out of range saturate, and NaN counts as zero."""
-    half = grid.lowest % 1
+    half = grid.lowest - xp.floor(grid.lowest)
     levels = xp.round(xp.nan_to_num(values) / grid.spacing - half) + half  # Adding also turns -0.0 into 0.0.
     return xp.clip(levels, grid.lowest, grid.lowest + (2**bits - 1)) * grid.spacing
 
