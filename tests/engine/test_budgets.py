@@ -172,7 +172,7 @@ def test_a_huge_limit_builds_nothing_huge():
 def test_a_plugins_own_axis_stays_an_axis(plugins):
     own = plugin(lambda m: m, states=st.Axis((1,), 64))
     assert planned(own, states=[3, 5]) == [{"width": 2, "states": 3}, {"width": 2, "states": 5}]
-    assert planned([own, "gru"], width=4, states=3) == [{"width": 4, "states": 3}, {"width": 4}]
+    assert planned([own, "gru"], width=4, states=3) == [{"width": 4, "states": 3}, {"width": 4, "depth": 1}]
     assert planned(own, states=3, parameters=7) == [{"width": 7, "states": 3}]
     (row,) = st.sweep("delay", own, states=3, solver=ONE_STEP, norm=ROUGH, horizon=4).rows
     assert row["states"] == 3

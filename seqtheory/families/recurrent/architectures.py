@@ -1,4 +1,4 @@
-"""Nonlinear recurrent networks with `width` units and the output y(t) = C h(t) + c."""
+"""Nonlinear recurrent networks of `depth` layers of `width` units, with the output y(t) = C h(t) + c of the last."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -9,40 +9,61 @@ import numpy as np
 
 from seqtheory.core.architecture import Architecture, Axis, Budget, State
 from seqtheory.core.component import Positive
+from seqtheory.core.errors import InputError
 from seqtheory.core.target import Signature
+from seqtheory.families.recurrent.layers import depth_of, layers_of
 from seqtheory.numerics.arrays import Array, Arrays
 
 if TYPE_CHECKING:
     import torch
 
+MOST_UNITS = 4096  # In all layers: the widest LSTM then has 3e7 parameters, and a dense Jacobian still fits in memory.
+
 
 @dataclass(frozen=True)
 class Recurrent(Architecture, ABC):
-    """A network whose state is acted on by W, in which the gates' square blocks are stacked."""
+    """A network whose state is acted on by W, in which the square blocks of the gates and layers are stacked."""
 
-    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((2, 4, 8, 16, 32), 1024)}
+    axes: ClassVar[Mapping[str, Axis]] = {"width": Axis((2, 4, 8, 16, 32), 1024), "depth": Axis((1,), 64)}
     recurrent: ClassVar[tuple[str, ...]] = ("W",)
     states_per_unit: ClassVar[int] = 1
     candidate: ClassVar[int]
-    """The block of W that proposes the next state."""
+    """The block of a layer's W that proposes the next state."""
+
+    def check(self, budget: Budget, signature: Signature) -> None:
+        width, depth = shape(budget)
+        if width * depth > MOST_UNITS:
+            raise InputError(f"{self.name} has {depth} layers of {width:,} units; the limit is {MOST_UNITS:,} in all.")
 
     def declared(self, budget: Budget, weights: Arrays) -> Budget:
-        return {"width": weights["W"].shape[1]}
+        used = {"width": weights["W"].shape[1], "depth": depth_of(weights)}
+        return used if "depth" in budget or used["depth"] > 1 else {"width": used["width"]}
 
     def carried_state(self, budget: Budget, signature: Signature) -> State:
-        width = budget["width"]
-        return State(size=self.states_per_unit * width, continuous=True, readout=width, feedthrough=False)
+        width, depth = shape(budget)
+        return State(size=self.states_per_unit * width * depth, continuous=True, readout=width, feedthrough=False)
 
     def poles(self, budget: Budget, weights: Arrays) -> Array:
-        return np.linalg.eigvals(self.jacobian(weights)).astype(complex)
+        """A stack's Jacobian is block triangular. Each block is taken at the input that the layer below gives."""
+        poles, x = [], np.zeros(weights["U"].shape[1])
+        for layer in layers_of(weights):
+            driven = layer | {"b": layer["b"] + layer["U"] @ x}
+            poles.append(np.linalg.eigvals(self.jacobian(driven)))
+            x = self.first_output(driven)
+        return np.concatenate(poles).astype(complex)
 
     def destabilised(self, budget: Budget, weights: Arrays, beta: float) -> Arrays:
-        W, width = weights["W"], budget["width"]
-        return weights | {"W": W + beta * np.eye(len(W), width, -self.candidate * width)}
+        width, depth = shape(budget)
+        diagonal = np.eye(len(weights["U"]), width, -self.candidate * width)
+        return weights | {"W": weights["W"] + beta * np.tile(diagonal, (depth, 1))}
 
     @abstractmethod
     def jacobian(self, weights: Arrays) -> Array:
-        """The derivative of one step with respect to the state, at the zero state and input."""
+        """The derivative of one layer's step with respect to its state, at the zero state and input."""
+
+    @abstractmethod
+    def first_output(self, weights: Arrays) -> Array:
+        """One layer's h after a step from the zero state and input."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +78,7 @@ class RNN(Recurrent):
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
         from seqtheory.families.recurrent.modules import RNNModule
 
-        return RNNModule(budget["width"], signature.inputs, signature.outputs, self.activation, self.dt)
+        return RNNModule(*shape(budget), signature.inputs, signature.outputs, self.activation, self.dt)
 
     def jacobian(self, weights: Arrays) -> Array:
         b = weights["b"][:, None]
@@ -65,17 +86,22 @@ class RNN(Recurrent):
         step = slopes[self.activation] * weights["W"]
         return np.eye(len(step)) + self.dt * step if self.dt else step
 
+    def first_output(self, weights: Arrays) -> Array:
+        b = weights["b"]
+        values = {"tanh": np.tanh(b), "relu": np.maximum(b, 0), "hardtanh": np.clip(b, -1, 1)}
+        return (self.dt or 1) * values[self.activation]
+
 
 @dataclass(frozen=True)
 class GRU(Recurrent):
-    """The gated recurrent unit, with `width` states."""
+    """The gated recurrent unit, with `width` states in a layer."""
 
     candidate: ClassVar[int] = 2
 
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
         from seqtheory.families.recurrent.modules import GRUModule
 
-        return GRUModule(budget["width"], signature.inputs, signature.outputs)
+        return GRUModule(*shape(budget), signature.inputs, signature.outputs)
 
     def jacobian(self, weights: Arrays) -> Array:
         (W_r, W_u, W_n), (b_r, b_u, b_x) = np.split(weights["W"], 3), np.split(weights["b"][:, None], 3)
@@ -84,10 +110,14 @@ class GRU(Recurrent):
         dn = (1 - n**2) * r * (W_n + b_n * (1 - r) * W_r)
         return np.diagflat(u) + (1 - u) * (dn - n * u * W_u)
 
+    def first_output(self, weights: Arrays) -> Array:
+        b_r, b_u, b_x = np.split(weights["b"], 3)
+        return _sigmoid(-b_u) * np.tanh(b_x + _sigmoid(b_r) * weights["b_n"])
+
 
 @dataclass(frozen=True)
 class LSTM(Recurrent):
-    """Long short-term memory, with `width` cells and so twice as many real states."""
+    """Long short-term memory, with `width` cells in a layer and so twice as many real states."""
 
     states_per_unit: ClassVar[int] = 2
     candidate: ClassVar[int] = 2
@@ -95,7 +125,7 @@ class LSTM(Recurrent):
     def build(self, budget: Budget, signature: Signature) -> "torch.nn.Module":
         from seqtheory.families.recurrent.modules import LSTMModule
 
-        return LSTMModule(budget["width"], signature.inputs, signature.outputs)
+        return LSTMModule(*shape(budget), signature.inputs, signature.outputs)
 
     def jacobian(self, weights: Arrays) -> Array:
         (W_i, _, W_g, W_o), (b_i, b_f, b_g, b_o) = np.split(weights["W"], 4), np.split(weights["b"][:, None], 4)
@@ -104,6 +134,15 @@ class LSTM(Recurrent):
         dc = np.hstack([i * ((1 - i) * g * W_i + (1 - g**2) * W_g), np.diagflat(f)])
         dh = o * ((1 - squashed**2) * dc + np.hstack([(1 - o) * squashed * W_o, np.zeros_like(W_o)]))
         return np.vstack([dh, dc])
+
+    def first_output(self, weights: Arrays) -> Array:
+        b_i, _, b_g, b_o = np.split(weights["b"], 4)
+        return _sigmoid(b_o) * np.tanh(_sigmoid(b_i) * np.tanh(b_g))
+
+
+def shape(budget: Budget) -> tuple[int, int]:
+    """The width and the depth. A budget that names no depth has one layer."""
+    return budget["width"], budget.get("depth", 1)
 
 
 def _sigmoid(x: Array) -> Array:
