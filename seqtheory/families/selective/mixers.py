@@ -1,0 +1,141 @@
+"""The recurrent layers, from (inputs, time, batch) to (outputs, time, batch). docs/selective.md has their equations.
+
+`readin` names the tensors that multiply a layer's input.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu, softplus
+
+from seqtheory.families.selective.operations import Carry, mamba_scan, matrix_scan, min_gru_scan, normalised
+from seqtheory.families.selective.parts import RMS_FLOOR, Convolution, Linear, RMSNorm
+from seqtheory.families.selective.sizes import Layer, MambaLayer, MatrixLayer, MinGRULayer
+
+KEY_FLOOR = 1e-6  # Added to a key's squared length, as in the published layers. A key of zero stays zero.
+STEPS = 0.01, 0.1  # Initial step sizes: Mamba's, but for the slowest, whose memory outlasts a CPU's sequences.
+BARE_STEPS = 0.03, 1.0  # A bare layer has few states, which the slowest of those would waste.
+WIDTH_PER_STEP_RANK = 16  # Mamba's step sizes pass through one channel for so many of the width.
+LINEAR_FROM = 40  # Here softplus(x) is x in float64. At the default of 20, torch makes it jump by 2e-9.
+
+
+class MatrixMixer(nn.Module):
+    """A matrix state for each head. In a stack, its output is normalised and gated."""
+
+    def __init__(self, layer: MatrixLayer) -> None:
+        super().__init__()
+        self.layer = layer
+        inputs, heads, writes = layer.inputs, layer.heads, layer.writes
+        rows = {"q": heads * layer.keys, "k": writes * heads * layer.keys, "v": writes * heads * layer.values}
+        self.q, self.k = (_projection(layer, rows[name]) for name in "qk")
+        self.v = Linear(rows["v"], inputs, 0.0 if layer.bare else None)
+        self.filters = nn.ModuleDict({name: Convolution(rows[name], layer.taps) for name in rows if layer.taps > 1})
+        if layer.delta_rule:
+            self.beta = Linear(writes * heads, inputs, 0.0)
+        if layer.decay:
+            decays = heads * (layer.keys if layer.decay == "key" else 1)
+            self.step = Linear(decays, inputs, _step_biases(layer, decays))
+            self.log_rate = nn.Parameter(torch.zeros(decays, dtype=torch.float64))
+        if not layer.bare:
+            # The published scale 1 / sqrt(keys) of the queries shows only against the floor.
+            self.norm = RMSNorm(layer.values, RMS_FLOOR * (1 if layer.mamba2 else layer.keys))
+            if layer.decay:
+                self.gate = Linear(layer.outputs, inputs)
+            if layer.mamba2:
+                self.skip = nn.Parameter(torch.ones(heads, dtype=torch.float64))
+        self.readin = [f"{name}.weight" for name, part in self.named_children() if isinstance(part, Linear)]
+
+    def forward(self, x: Tensor, carry: Carry | None) -> Tensor:
+        layer = self.layer
+        q = self._features("q", x, carry).unflatten(0, (layer.heads, -1))
+        k, v = (self._features(name, x, carry).unflatten(0, (layer.writes, layer.heads, -1)) for name in "kv")
+        decay, beta, written = None, None, v
+        if layer.delta_rule:
+            ones = k.new_ones(layer.keys)
+            k = normalised(k, ones, KEY_FLOOR)
+            q = q if layer.bare else normalised(q, ones, KEY_FLOOR)
+            beta = (1 + layer.negative) * self.beta(x).sigmoid().unflatten(0, (layer.writes, layer.heads, 1))
+        if layer.decay:
+            step = softplus(self.step(x), threshold=LINEAR_FROM)
+            decay = torch.exp(step * -self.log_rate.exp()[:, None, None]).unflatten(0, (layer.heads, -1))
+            if layer.negative and not layer.delta_rule:
+                decay = 2 * decay - 1
+            if layer.mamba2:
+                written = v * step[:, None]
+        o = matrix_scan(q, k, written, decay, beta, carry)
+        if layer.bare:
+            return o.flatten(0, 1)
+        if not layer.decay:
+            return self.norm(o).flatten(0, 1)
+        gate = silu(self.gate(x)).view(o.shape)
+        if layer.mamba2:
+            return self.norm(gate * (o + self.skip[:, None, None, None] * v.squeeze(0))).flatten(0, 1)
+        return (gate * self.norm(o)).flatten(0, 1)
+
+    def _features(self, name: str, x: Tensor, carry: Carry | None) -> Tensor:
+        projected = getattr(self, name)(x)
+        return self.filters[name](projected, carry) if self.filters else projected
+
+
+class MambaMixer(nn.Module):
+    """Mamba's block (Gu and Dao 2023), up to its last linear map."""
+
+    def __init__(self, layer: MambaLayer) -> None:
+        super().__init__()
+        self.layer = layer
+        inputs, channels, states = layer.inputs, layer.channels, layer.state_size
+        rank = math.ceil((channels if layer.bare else inputs) / WIDTH_PER_STEP_RANK)
+        bias = 1.0 if layer.bare else None  # With these, a bare layer starts near a time-invariant one.
+        self.u, self.gate = Linear(channels, inputs, bias), Linear(channels, inputs, bias)
+        self.filter = Convolution(channels, layer.taps)
+        self.B, self.C = Linear(states, channels, bias), Linear(states, channels, bias)
+        self.narrow, self.step = Linear(rank, channels), Linear(channels, rank, _step_biases(layer, channels))
+        self.log_rate = nn.Parameter(torch.arange(1, states + 1, dtype=torch.float64).log().repeat(channels, 1))
+        self.skip = nn.Parameter(torch.ones(channels, dtype=torch.float64))
+        self.readin = ["u.weight", "gate.weight"]
+
+    def forward(self, x: Tensor, carry: Carry | None) -> Tensor:
+        u = self.filter(self.u(x), carry)
+        step = softplus(self.step(self.narrow(u)), threshold=LINEAR_FROM)
+        y = mamba_scan(u, step, self.log_rate.exp(), self.B(u), self.C(u), self.layer.negative, carry)
+        return torch.addcmul(y, self.skip[:, None, None], u) * silu(self.gate(x))
+
+
+class MinGRUMixer(nn.Module):
+    """minGRU (Feng et al. 2024): a GRU whose gate and candidate read only the input."""
+
+    def __init__(self, layer: MinGRULayer) -> None:
+        super().__init__()
+        self.layer = layer
+        self.filter = Convolution(layer.inputs, layer.taps, silu=False) if layer.taps > 1 else None
+        self.gate = Linear(layer.channels, layer.inputs, _spread(*BARE_STEPS, layer.channels).log())
+        self.candidate = Linear(layer.channels, layer.inputs, 0.0)
+        self.readin = ["filter.taps"] if self.filter else ["gate.weight", "candidate.weight"]
+
+    def forward(self, x: Tensor, carry: Carry | None) -> Tensor:
+        x = self.filter(x, carry) if self.filter else x
+        return min_gru_scan(self.gate(x).sigmoid(), self.candidate(x), self.layer.negative, carry)
+
+
+def mixer(layer: Layer) -> MatrixMixer | MambaMixer | MinGRUMixer:
+    """The module of a layer."""
+    return {MatrixLayer: MatrixMixer, MambaLayer: MambaMixer, MinGRULayer: MinGRUMixer}[type(layer)](layer)
+
+
+def _projection(layer: MatrixLayer, rows: int) -> Linear:
+    """Queries or keys. A bare layer's have about unit length, and a constant part, without which o is cubic in x."""
+    if not layer.bare:
+        return Linear(rows, layer.inputs)
+    size = 1 / math.sqrt(layer.keys)
+    return Linear(rows, layer.inputs, size * torch.randn(rows, dtype=torch.float64), scale=size / 2)
+
+
+def _spread(least: float, most: float, count: int) -> Tensor:
+    """The middles of `count` intervals of equal ratio."""
+    return torch.logspace(math.log10(least), math.log10(most), 2 * count + 1, dtype=torch.float64)[1::2]
+
+
+def _step_biases(layer: Layer, count: int) -> Tensor:
+    """Biases whose softplus is spread over the initial step sizes."""
+    return _spread(*(BARE_STEPS if layer.bare or layer.negative else STEPS), count).expm1().log()
