@@ -18,7 +18,7 @@ def rank(matrix):
 
 @pytest.mark.parametrize(
     ("architecture", "size"),
-    [(RNN(), 2), (GRU(), 2), (LSTM(), 4), (LinearRNN(), 2), (SSM(), 2), (TCN(), 6), (Transformer(span=2), 8)],
+    [(RNN(), 4), (GRU(), 4), (LSTM(), 8), (LinearRNN(), 2), (SSM(), 2), (TCN(), 6), (Transformer(span=2), 8)],
     ids=lambda part: getattr(part, "name", ""),
 )
 def test_the_past_reaches_the_future_through_the_declared_state(architecture, size):

@@ -95,7 +95,7 @@ def test_states_count_all_that_is_carried():
     assert widths("linear_cnn", states=[42, 43], depth=4) == [2, 3]  # one input, and 14 numbers a channel
     assert widths("tcn", states=30, depth=[2, 3]) == [4, 10]  # 3 and 7 numbers a channel
     assert widths(st.architectures.Transformer(span=4), states=60) == [5]  # 2 layers cache 3 keys and 3 values
-    assert planned("lstm", states=1) == ["no width fits budget.states=1: width 1 has 2 states"]
+    assert planned("lstm", states=1) == ["no width fits budget.states=1: width 1, depth 1 has 2 states"]
     assert "declares no state" in planned(st.architectures.Transformer(causal=False), states=8)[0]
     assert "grows with the length" in planned("transformer", horizon="all", states=8)[0]
     assert "serves static targets" in planned("relu_network", parameters=100)[0]

@@ -19,9 +19,9 @@ def noise(*shape):
     return torch.tensor(np.random.default_rng(0).standard_normal(shape))
 
 
-def jostled(architecture):
+def jostled(architecture, budget=BUDGET):
     """A module whose biases are not zero either."""
-    module, rng = architecture.initial(BUDGET, SIGNATURE, 0), np.random.default_rng(1)
+    module, rng = architecture.initial(budget, SIGNATURE, 0), np.random.default_rng(1)
     for tensor in module.parameters():
         tensor.data += 0.1 * torch.tensor(rng.standard_normal(tensor.shape))
     return module
@@ -72,10 +72,10 @@ def one_step(architecture, module):
 
 @pytest.mark.parametrize("architecture", CELLS, ids=lambda a: a.label)
 def test_poles_belong_to_the_jacobian(architecture):
-    module = jostled(architecture)
+    module = jostled(architecture, {"width": 5})
     states, step = one_step(architecture, module)
     jacobian = torch.autograd.functional.jacobian(step, torch.zeros(states, dtype=torch.float64)).numpy()
-    np.testing.assert_allclose(np.poly(architecture.poles(BUDGET, arrays(module))), np.poly(jacobian), atol=1e-10)
+    np.testing.assert_allclose(np.poly(architecture.poles({"width": 5}, arrays(module))), np.poly(jacobian), atol=1e-10)
 
 
 @pytest.mark.parametrize(
