@@ -66,6 +66,16 @@ def lengths(vectors: Array) -> Array:
     return np.hypot.reduce(vectors, axis=-1, initial=0.0)
 
 
+def energies(x: Array) -> Array:
+    """The root of the energy of each sequence (..., time, channels), free of overflow."""
+    return lengths(x.reshape(*x.shape[:-2], -1))
+
+
+def amplitudes(x: Array) -> Array:
+    """The largest Euclidean norm of any step of each sequence (..., time, channels)."""
+    return lengths(x).max(axis=-1)
+
+
 def aligned(taps: Array, region: Region) -> Array:
     """An input (time, inputs), oldest step first, that drives the last output of a kernel as far as can be found.
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
-import scipy
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound, Claim
@@ -14,6 +13,7 @@ from seqtheory.core.two_time import TwoTimeTarget
 from seqtheory.families.encoder_decoder.architectures import LinearEncoderDecoder
 from seqtheory.families.encoder_decoder.numerics.matrix_norms import ORDERS, matrix_norm
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.right_inverse import improved, pivoted
 from seqtheory.numerics.tap_norms import EPSILON, unit_of
 
 # E3 takes an SVD for each window length. These trade its time against tightness, and never bear on validity.
@@ -89,21 +89,18 @@ class ShiftedSVD(TwoTimeBound):
 class IndependentOutputs(TwoTimeBound):
     """If n + 1 rows of R have a right inverse Z, then l1 >= 1 / max_s sum_k |Z[s, k]|.
 
-    Some combination a of those rows vanishes in the model. Then |a|_1 = |a' R Z|_1 <= |a|_1 l1 ||Z||. The rows come
-    from a pivoted QR, and the residual of the computed Z is subtracted.
+    Some combination a of those rows vanishes in the model. Then |a|_1 = |a' R Z|_1 <= |a|_1 l1 ||Z||. The rows and Z
+    are searched, and the residual of the computed Z is subtracted.
     """
 
     source = "E2"
+    revision = 2
     norms = ("l1",)
 
     def value(self, spectrum: Spectrum, norm: str, width: int, rank: int) -> float | None:
         if rank >= len(spectrum.values) or spectrum.values[rank] <= spectrum.slack:
             return None
-        _, pivots = scipy.linalg.qr(spectrum.U[:, : rank + 1].T, mode="r", pivoting=True)
-        rows = spectrum.R[pivots[: rank + 1]]
-        Z = np.linalg.pinv(rows)
-        residual = np.abs(rows @ Z - np.eye(rank + 1)) + len(Z) * EPSILON * np.abs(rows) @ np.abs(Z)
-        return (1 - matrix_norm(residual, "l1")) / matrix_norm(Z, "l1")
+        return improved(spectrum.R, pivoted(spectrum.R, spectrum.U[:, : rank + 1])).gain
 
 
 @dataclass(frozen=True)

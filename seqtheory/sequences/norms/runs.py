@@ -1,6 +1,7 @@
 """Test runs of a filter: fresh inputs that no solver sees, and how long a run is."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -57,13 +58,15 @@ def not_runnable(problem: Problem) -> str | None:
     return None if fits else f"needs a horizon of at most {longest:,} lags"
 
 
-def error_sizes(target: Filter, model: Model, x: Array) -> Array:
-    """The Euclidean size of the error, (runs, steps); infinite where the model's output is not a number."""
+def in_batches(run: Callable[[Array], Array], x: Array) -> Array:
+    """`run(x)` in float64, on about BATCH_STEPS steps at a time."""
     parts = np.array_split(x, min(len(x), math.ceil(x.shape[0] * x.shape[1] / BATCH_STEPS)))
-    sizes = np.concatenate(
-        [lengths(np.subtract(target.respond(part), model.predict(part), dtype=float)) for part in parts]
-    )
-    return np.where(np.isnan(sizes), np.inf, sizes)
+    return np.concatenate([run(part) for part in parts], dtype=float)
+
+
+def errors(target: Filter, model: Model, x: Array) -> Array:
+    """The target's output less the model's."""
+    return in_batches(target.respond, x) - in_batches(model.predict, x)
 
 
 def rounding_floor(size: float, error: float, epsilon: float) -> float:

@@ -13,11 +13,12 @@ from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import Filter, KernelTarget
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.ascent import PROGRESS, Box, Peak, Region, UnitBall, aligned, ascend
+from seqtheory.numerics.ascent import PROGRESS, Box, Peak, Region, UnitBall, aligned, amplitudes, ascend, lengths
 from seqtheory.numerics.tap_norms import spectral_norms, tap_norm
+from seqtheory.sequences.norms.antipodes import at_least_the_bound
 from seqtheory.sequences.norms.difference import window_of
 from seqtheory.sequences.norms.runs import (
-    error_sizes,
+    errors,
     held_out,
     is_steady,
     not_runnable,
@@ -45,7 +46,8 @@ class Search:
 
     def sizes(self, x: Array) -> Array:
         """The size of the error at each step of each run; infinite where the model's output is not a number."""
-        return error_sizes(self.target, self.model, x)
+        sizes = lengths(errors(self.target, self.model, x))
+        return np.where(np.isnan(sizes), np.inf, sizes)
 
     def worst(self, steps: int) -> tuple[Peak, float]:
         """The worst input found for the last step, and the worst error at any step, in about `steps` of the model."""
@@ -78,15 +80,12 @@ class Search:
         chosen = [Peak(starts[index], values[index]) for index in self._distinct(starts, values, weight)]
         return ascend(lambda x: self.sizes(x)[:, step], self.region, chosen, weight, runs, rng, self.epsilon)
 
-    def _error(self, x: Array) -> Array:
-        return np.subtract(self.target.respond(x), self.model.predict(x), dtype=float)
-
     def _linearised(self) -> Array:
         """The error's odd response to a full-sized pulse in each channel, as taps (length, outputs, inputs)."""
         inputs = self.target.signature.inputs
         pulses = np.zeros((inputs, self.length, inputs))
         pulses[:, 0] = self.region.radius * np.eye(inputs)
-        up, down = np.split(self._error(self.region.centre + np.concatenate([pulses, -pulses])), 2)
+        up, down = np.split(errors(self.target, self.model, self.region.centre + np.concatenate([pulses, -pulses])), 2)
         return np.nan_to_num((up - down) / 2, posinf=0.0, neginf=0.0).transpose(1, 2, 0)
 
     def _aligned(self, linearised: Array) -> Array:
@@ -151,6 +150,7 @@ class WorstCaseL1(WorstCase):
         last, error = search.worst(self.steps)
         if problem.horizon == "all":
             error = max(error, _on_all_lags(search, problem.target, last))
+        error = at_least_the_bound(problem, model, amplitudes, error)
         floor = rounding_floor(tap_norm(problem.target.taps(search.length), 1), float(error), model.epsilon)
         return Measurement(float(error), "sampled", floor, from_below=True, details={"run_length": search.length})
 
@@ -185,4 +185,4 @@ class WorstCaseSup(WorstCase):
         typical = runs(problem, length, 0)
         search = Search(problem.target, model, region, length, max(model.epsilon, typical.epsilon))
         error = max(search.worst(self.steps)[1], search.sizes(typical.x).max())
-        return measured_on([typical], model, float(error))
+        return measured_on([typical], model, at_least_the_bound(problem, model, amplitudes, float(error)))

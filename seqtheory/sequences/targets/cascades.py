@@ -11,6 +11,7 @@ import numpy as np
 from seqtheory.core.laws import InputLaw, Uniform
 from seqtheory.core.target import Filter, Horizon, KernelTarget, Signature
 from seqtheory.numerics.arrays import Array
+from seqtheory.sequences.cascades import HammersteinForm, WienerForm
 from seqtheory.sequences.reach import reach
 from seqtheory.sequences.targets.kernels import Exponential
 from seqtheory.sequences.volterra import amplified
@@ -23,6 +24,7 @@ NONLINEARITIES: dict[str, Callable[[Array], Array]] = {
     "relu": lambda u: np.maximum(u, 0.0),
 }
 POWERS = {"identity": 1, "square": 2, "cube": 3}
+INCREASING = ("identity", "tanh", "cube")  # The others are strictly monotone, or constant, on each side of 0.
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Wiener(Cascade):
     def respond(self, x: Array) -> Array:
         return NONLINEARITIES[self.nonlinearity](self.linear.respond(x))
 
+    def wiener_form(self) -> WienerForm | None:
+        is_monotone = self.nonlinearity in (*INCREASING, "relu")
+        return WienerForm(self.linear, NONLINEARITIES[self.nonlinearity]) if is_monotone else None
+
     def volterra_kernel(self, order: int, lags: int) -> Array:
         return reduce(np.multiply.outer, [self._factor(order, lags)] * order) if order else np.zeros(())
 
@@ -73,6 +79,14 @@ class Hammerstein(Cascade):
 
     def respond(self, x: Array) -> Array:
         return self.linear.respond(NONLINEARITIES[self.nonlinearity](x))
+
+    def hammerstein_form(self) -> HammersteinForm | None:
+        """On the law's whole range, or else on the side of 0 where f varies most."""
+        f, (low, high) = NONLINEARITIES[self.nonlinearity], self.law.support
+        turn = min(max(0.0, low), high)
+        intervals = [(low, high)] if self.nonlinearity in INCREASING else [(turn, high), (low, turn)]
+        spans = [np.ptp(f(np.array(interval))) for interval in intervals]
+        return HammersteinForm(self.linear, f, intervals[np.argmax(spans)]) if max(spans) > 0 else None
 
     def volterra_kernel(self, order: int, lags: int) -> Array:
         kernel = np.zeros((lags,) * order)
