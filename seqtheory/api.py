@@ -18,7 +18,7 @@ from seqtheory.engine.plan import Request, plan
 from seqtheory.engine.registry import Choice
 from seqtheory.engine.results import Results
 from seqtheory.engine.run import run, runtime_for, save_study
-from seqtheory.engine.store import Store
+from seqtheory.engine.store import Store, unless_read_only
 from seqtheory.engine.views import Views, refresh_csv
 from seqtheory.report.mirror import Destination, mirror
 
@@ -142,7 +142,8 @@ def _run(
     results = run(ladders, store, runtime, force)
     if store.root:
         reuse.announce(results.work)
-        refresh_csv(store, results)
+        with unless_read_only(is_optional=not any(results.work.values())):
+            refresh_csv(store, results)
     if failures := results.failures:
         message = f"{len(failures)} trials failed:\n" + "\n".join(f"  {r['trial']}: {r['reason']}" for r in failures)
         if any(record["reason"].startswith(BoundViolation.__name__) for record in failures):

@@ -82,6 +82,22 @@ class Uniform(InputLaw):
 
 
 @dataclass(frozen=True)
+class Binary(InputLaw):
+    """White noise of -1 and 1, with equal chances."""
+
+    def draw(self, rng: np.random.Generator, shape: tuple[int, int, int]) -> Array:
+        return rng.choice([-1.0, 1.0], shape)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -1.0, 1.0
+
+    @property
+    def iid_moments(self) -> Moments:
+        return Moments(0.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True)
 class Coloured(InputLaw):
     """Stationary Gaussian AR(1) noise: neighbours have correlation `correlation`."""
 

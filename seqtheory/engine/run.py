@@ -12,7 +12,7 @@ from seqtheory.engine.identity import is_built_in
 from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.results import Results, preview_name
 from seqtheory.engine.reuse import assess, discard
-from seqtheory.engine.store import Store, checksum, to_json
+from seqtheory.engine.store import Store, checksum, to_json, unless_read_only
 
 
 def runtime_for(store: Store, trainer: Mapping[str, Any] | None) -> Runtime:
@@ -23,8 +23,9 @@ def runtime_for(store: Store, trainer: Mapping[str, Any] | None) -> Runtime:
 def run(ladders: Sequence[Ladder], store: Store, runtime: Runtime, force: bool = False) -> Results:
     """Execute the ladders, and return their trials. With `force`, nothing that is stored of them is reused."""
     work = assess(ladders, store, force)
-    prepare(ladders, store, force)
-    execute([ladder for ladder in ladders if any(work[job.key] for job in ladder.jobs)], store, runtime)
+    with unless_read_only(is_optional=not any(work.values())):
+        prepare(ladders, store, force)
+        execute([ladder for ladder in ladders if any(work[job.key] for job in ladder.jobs)], store, runtime)
     results = collect(ladders, store)
     results.work = work
     return results

@@ -1,5 +1,6 @@
 """Records and weights on disk: the source of truth. docs/results.md describes the format."""
 
+import errno
 import hashlib
 import io
 import json
@@ -7,7 +8,8 @@ import logging
 import os
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +41,16 @@ def write_atomically(path: Path, content: bytes) -> None:
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def unless_read_only(is_optional: bool) -> Iterator[None]:
+    """If the writes inside are optional, give them up where the folder refuses them."""
+    try:
+        yield
+    except OSError as error:
+        if not (is_optional and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)):
+            raise
 
 
 def checksum(content: bytes) -> str:
