@@ -1,5 +1,6 @@
 """No file of the user's is replaced, and a shared folder tells no more than its trials used."""
 
+import errno
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -106,3 +107,19 @@ def test_dollar_braces_in_a_file_name_or_a_default_stay_text(cli, tmp_path, plug
         np.save(tmp_path / name, np.ones(16))
         run = cli("target=kernel_file", f"target.path={name}", *QUICK, "report=false", f"out=b{ord(name[0])}")
         assert (run.status, name in run.out) == (0, True), run.err
+
+
+@pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS])
+def test_a_reused_sweep_needs_no_write(tmp_path, monkeypatch, code):
+    def sweep(states):
+        return st.sweep("power_law", "linear_rnn", states=states, horizon=16, effort="fast", out=tmp_path)
+
+    def refuse(*arguments):
+        raise OSError(code, "read-only")
+
+    first = sweep(2)
+    monkeypatch.setattr("seqtheory.engine.store.write_atomically", refuse)  # Permissions would not stop root.
+    monkeypatch.setattr("seqtheory.engine.views.lock", refuse)
+    assert sweep(2).table.equals(first.table)
+    with pytest.raises(OSError, match="read-only"):
+        sweep(3)

@@ -15,7 +15,7 @@ from seqtheory.numerics.arrays import Arrays
 from seqtheory.sequences.targets.binary import BinaryDelay
 
 UNITS = 3
-LONGEST_LAG = 26  # Its 27 digits take the 53 bits of a float64.
+LONGEST_LAG = 24  # A partial sum takes up to 2 lag + 4 bits, so up to here float64 is exact in any order of adding.
 
 
 def queue(digits: int) -> Arrays:
