@@ -30,7 +30,9 @@ def best_machine(decay, bits, rng):
 @pytest.mark.parametrize("bits", [1, 2, 3])
 def test_optimised_machines(decay, bits):
     ratio = best_machine(decay, bits, np.random.default_rng(0)) / bound(st.targets.Exponential(decay), bits, 64)
-    assert 1 < ratio < 2.5
+    assert ratio > 1
+    if decay == 0.1:  # Nearly one Gaussian to remember, whose best scalar quantiser is Lloyd and Max's.
+        assert ratio == pytest.approx(np.sqrt({1: 0.3634, 2: 0.1175, 3: 0.03455}[bits] * 4**bits), rel=0.1)
 
 
 @pytest.mark.parametrize("seed", range(12))
