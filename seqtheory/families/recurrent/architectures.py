@@ -1,16 +1,20 @@
 """Nonlinear recurrent networks of `depth` layers of `width` units, with the output y(t) = C h(t) + c of the last."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from seqtheory.core.architecture import Architecture, Axis, Budget, State
+from seqtheory.core.architecture import Architecture, Axis, Budget, State, builds_own_module
 from seqtheory.core.component import Positive
 from seqtheory.core.errors import InputError
+from seqtheory.core.linearisation import Linearisation
 from seqtheory.core.target import Signature
+from seqtheory.families.recurrent import linearised
 from seqtheory.families.recurrent.layers import depth_of, layers_of
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -57,6 +61,21 @@ class Recurrent(Architecture, ABC):
         diagonal = np.eye(len(weights["U"]), width, -self.candidate * width)
         return weights | {"W": weights["W"] + beta * np.tile(diagonal, (depth, 1))}
 
+    def linearisation(self, budget: Budget, weights: Arrays) -> Linearisation | None:
+        """The network about its rest. A subclass that builds another module has none."""
+        layers = layers_of(weights)
+        if not (builds_own_module(self) and (linear := self.linear_layers(layers))):
+            return None
+        return linearised.stack(linear, weights["C"], weights["c"], partial(self.log_size, layers))
+
+    def log_size(self, layers: Sequence[Arrays], steps: float) -> float:
+        """L with |h(t)| <= exp(L) (1 + max |x|) in the last layer, for t < steps and any input."""
+        return math.log(layers[-1]["W"].shape[1]) / 2
+
+    @abstractmethod
+    def linear_layers(self, layers: Sequence[Arrays]) -> list[linearised.LinearLayer]:
+        """Each layer as a linear system and a remainder. Empty if the cell has no such form."""
+
     @abstractmethod
     def jacobian(self, weights: Arrays) -> Array:
         """The derivative of one layer's step with respect to its state, at the zero state and input."""
@@ -79,6 +98,16 @@ class RNN(Recurrent):
         from seqtheory.families.recurrent.modules import RNNModule
 
         return RNNModule(*shape(budget), signature.inputs, signature.outputs, self.activation, self.dt)
+
+    def linear_layers(self, layers: Sequence[Arrays]) -> list[linearised.LinearLayer]:
+        if self.activation == "relu":
+            return [] if self.dt else linearised.rectified(layers)
+        return [linearised.squashing(layer, self.activation, self.dt) for layer in layers]
+
+    def log_size(self, layers: Sequence[Arrays], steps: float) -> float:
+        if self.activation == "relu":
+            return linearised.rectified_log_size(layers, steps)
+        return super().log_size(layers, steps) + (math.log(self.dt * steps) if self.dt else 0)
 
     def jacobian(self, weights: Arrays) -> Array:
         b = weights["b"][:, None]
@@ -103,6 +132,9 @@ class GRU(Recurrent):
 
         return GRUModule(*shape(budget), signature.inputs, signature.outputs)
 
+    def linear_layers(self, layers: Sequence[Arrays]) -> list[linearised.LinearLayer]:
+        return [linearised.gru(layer) for layer in layers]
+
     def jacobian(self, weights: Arrays) -> Array:
         (W_r, W_u, W_n), (b_r, b_u, b_x) = np.split(weights["W"], 3), np.split(weights["b"][:, None], 3)
         r, u, b_n = _sigmoid(b_r), _sigmoid(b_u), weights["b_n"][:, None]
@@ -126,6 +158,9 @@ class LSTM(Recurrent):
         from seqtheory.families.recurrent.modules import LSTMModule
 
         return LSTMModule(*shape(budget), signature.inputs, signature.outputs)
+
+    def linear_layers(self, layers: Sequence[Arrays]) -> list[linearised.LinearLayer]:
+        return [linearised.lstm(layer) for layer in layers]
 
     def jacobian(self, weights: Arrays) -> Array:
         (W_i, _, W_g, W_o), (b_i, b_f, b_g, b_o) = np.split(weights["W"], 4), np.split(weights["b"][:, None], 4)

@@ -50,7 +50,14 @@ def test_spare_units_and_layers_change_nothing(group, cell, width):
 
 @pytest.mark.parametrize(
     ("group", "cell", "width", "states"),
-    [("S3", "gru", 4, 3), ("S3", "lstm", 1, 2), ("S4", "relu", 9, 8), ("Z12", "tanh", 7, 4), ("Z5", "gru", 3, 1)],
+    [
+        ("S3", "gru", 4, 3),
+        ("S3", "lstm", 1, 2),
+        ("S4", "relu", 9, 8),
+        ("Z12", "tanh", 7, 4),
+        ("Z5", "gru", 3, 1),
+        ("Z2xZ2xZ2xZ2", "gru", 1, 2),
+    ],
 )
 def test_a_narrow_network_tracks_cosets(group, cell, width, states):
     target, model, tracked = constructed(group, cell, width=width, depth=2)

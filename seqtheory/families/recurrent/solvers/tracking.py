@@ -60,11 +60,15 @@ def _quotients(problem: Problem, table: Array) -> Iterator[tuple[Array, Array]]:
 
 
 def _subgroups(table: Array) -> list[tuple[int, ...]]:
-    """A proper subgroup of each order that one or two generators are found to give, from the smallest."""
+    """A proper subgroup of each order that is found, from the smallest. One of each order is given a generator more."""
     cyclic = {_generated(table, [element]): element for element in range(len(table))}
     generators = list(cyclic.values())[:: -(-len(cyclic) // MOST_PAIRED)]
     found = [*cyclic, *(_generated(table, list(pair)) for pair in itertools.combinations(generators, 2))]
-    by_order = {len(subgroup): subgroup for subgroup in found if 1 < len(subgroup) < len(table)}
+    by_order: dict[int, tuple[int, ...]] = {}
+    while found:
+        if 1 < len(subgroup := found.pop()) < len(table) and len(subgroup) not in by_order:
+            by_order[len(subgroup)] = subgroup
+            found += [_generated(table, [*subgroup, element]) for element in generators]
     return [by_order[order] for order in sorted(by_order)]
 
 
