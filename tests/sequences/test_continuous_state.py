@@ -206,6 +206,8 @@ def test_newton_finds_the_one_direction_that_a_bent_register_forgets():
 
     problem = st.Problem(T.Delay(3), Declared(2, feedthrough=True), "hinf", 6)
     (sphere,) = spheres(problem, problem.architecture.carried_state({}, None))
+    x = sphere.inputs(np.random.default_rng(0).standard_normal((20, 3)))
+    assert np.median(energies(problem.target.respond(x) - recall(x))) < 0.7
     search = Antipodes(problem.target, problem.model({}, {"f": recall}), sphere, energies)
     assert search.search() >= sphere.value == pytest.approx(1)
 

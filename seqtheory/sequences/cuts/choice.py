@@ -52,7 +52,9 @@ def _spheres(problem: Problem, state: State) -> list[Sphere]:
         return list(volterra_spheres(cast(HasVolterra, target), box, cast(int, problem.horizon), state))
     linear = amplitude_spheres(_sections(problem, form.linear, state), state, in_a_box=True)
     if isinstance(form, WienerForm):
-        return [through_wiener(sphere, form, box) for sphere in linear]
+        # Off 0, the linear part may hold f where it is flat. So the largest box about 0 is tried too.
+        boxes = [box, Box(0.0, min(-low, high))] if box.centre and low < 0 < high else [box]
+        return [through_wiener(sphere, form, each) for sphere in linear for each in boxes]
     return [through_hammerstein(sphere, form) for sphere in linear]
 
 
