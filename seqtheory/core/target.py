@@ -18,6 +18,8 @@ from seqtheory.numerics.convolution import convolve
 Horizon = int | Literal["all"] | None
 """Lags 0..T-1, all lags, or None where the target has no lags."""
 
+Loss = Literal["squared_error", "cross_entropy"]
+
 MAX_LAGS = 2**22  # 32 MiB for each channel of a kernel.
 MAX_ENTRIES = 2**25  # lags x outputs x inputs: 256 MB, of which a construction or a norm holds several copies
 PREVIEW_ENTRIES = 2**22  # 32 MB in the results folder
@@ -65,7 +67,7 @@ class Target(Component, ABC):
     kind: ClassVar[str] = "target"
     domain: ClassVar[str]
     default_norm: ClassVar[str] = "l2"
-    training_loss: ClassVar[Literal["squared_error", "cross_entropy"]] = "squared_error"
+    training_loss: ClassVar[Loss] = "squared_error"
     """With `cross_entropy`, the outputs are probabilities that sum to 1, and a trained model ends in a softmax."""
 
     def __post_init__(self) -> None:

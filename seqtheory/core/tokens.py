@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from seqtheory.core.capability import Capability
 from seqtheory.core.errors import InputError
-from seqtheory.core.target import MAX_ENTRIES, Horizon, Target
+from seqtheory.core.target import MAX_ENTRIES, Horizon, Loss, Target
 from seqtheory.numerics.arrays import Array, Arrays
 
 UNSCORED = -1
@@ -76,7 +76,7 @@ class TokenTask(SequenceTask, ABC):
     """
 
     default_norm: ClassVar[str] = "error_rate"
-    training_loss: ClassVar[Literal["squared_error", "cross_entropy"]] = "cross_entropy"
+    training_loss: ClassVar[Loss] = "cross_entropy"
     has_fixed_count: ClassVar[bool] = False
     """Whether all sequences of one length have equally many scored steps. Saying so sharpens the test of a bound."""
 

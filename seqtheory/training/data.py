@@ -1,23 +1,28 @@
 """Training data. A batch is a pure function of the seed and the step, so a resumed run sees the same ones."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from seqtheory.core.errors import InputError, unknown
-from seqtheory.core.target import Segment, Target
-from seqtheory.core.tokens import SequenceTask
+from seqtheory.core.problem import Problem
+from seqtheory.core.target import Loss, Segment, Target
+from seqtheory.core.tokens import UNSCORED, SequenceTask, TokenTask
 from seqtheory.numerics.arrays import Array
 
-LOSS_NAMES = ("squared_error", "cross_entropy")
 TRAINING_STREAM, VALIDATION_STREAM = 0x7261696E, 0x76616C69  # "rain" and "vali": arbitrary, and used nowhere else.
 VALIDATION_ROWS, VALIDATION_POINTS = 2**15, 2**12  # Several batches: less noise than a step's, for little time.
+VALIDATION_ENTRIES = 2**23  # A task's inputs and outputs in one call of a model, as dense vectors: 64 MB.
+MAX_TASK_ENTRIES = 2**28  # The same in a training batch: 1 GB in float32, and half as much again in the backward pass.
 WARM_UP_PARTS = 4  # A longer warm-up forgets more of a wrong state, and leaves fewer rows to learn from.
 
 
 class Examples(NamedTuple):
-    """Inputs and outputs. `mask` (batch, time, 1) marks the rows that count; None means all."""
+    """Inputs and outputs. `mask` (batch, time, 1) marks the rows that count; None means all.
+
+    A token task's x and y hold the tokens and labels themselves, as integers (batch, time, 1).
+    """
 
     x: Array
     y: Array
@@ -31,6 +36,9 @@ def generator(seed: int, step: int) -> np.random.Generator:
 
 def examples(target: Target, rng: np.random.Generator, batch: int, length: int) -> Examples:
     """Fresh examples of a target that can be sampled."""
+    if isinstance(target, TokenTask):
+        tokens, labels = (part[..., None] for part in target.labelled(rng, batch, length))
+        return Examples(tokens, labels, labels != UNSCORED)
     if isinstance(target, SequenceTask):
         x, y, scored = target.scored_sample(rng, batch, length)
         return Examples(x, y, scored[..., None])
@@ -41,22 +49,41 @@ def examples(target: Target, rng: np.random.Generator, batch: int, length: int) 
     return Examples(x, y, None if mask is None else np.asarray(mask, bool).reshape(*y.shape[:-1], 1))
 
 
-def validation_examples(target: Target, length: int) -> Examples:
-    """The fixed examples on which the models of such a target are chosen."""
+def validation_examples(target: Target, length: int) -> list[Examples]:
+    """The fixed examples on which the models of such a target are chosen, in batches."""
     count = max(1, VALIDATION_ROWS // length) if target.domain == "sequence" else VALIDATION_POINTS
-    return examples(target, np.random.default_rng(VALIDATION_STREAM), count, length)
+    rng, size = np.random.default_rng(VALIDATION_STREAM), count
+    if isinstance(target, SequenceTask):
+        size = max(1, VALIDATION_ENTRIES // (length * sum(target.signature.channels)))
+    return [examples(target, rng, min(size, count - first), length) for first in range(0, count, size)]
 
 
-def check_loss(target: Target, length: int) -> None:
-    """Raise InputError if the target's loss is unknown, or is zero whatever the weights."""
-    if target.training_loss not in LOSS_NAMES:
-        raise unknown(f"training_loss of {target.name}:", target.training_loss, LOSS_NAMES)
+def check_loss(problem: Problem, length: int) -> None:
+    """Raise InputError if the target's loss is unknown, has no sequences of this length, or is always zero."""
+    target = problem.target
+    if target.training_loss not in get_args(Loss):
+        raise unknown(f"training_loss of {target.name}:", target.training_loss, get_args(Loss))
     if target.training_loss == "cross_entropy" and target.signature.outputs < 2:
         raise InputError(f"{target.label}: cross_entropy needs an output for each class. Give p and 1 - p.")
-    if type(target).training_mask is not Target.training_mask:
-        mask = validation_examples(target, length).mask
-        if mask is not None and not mask.any():
-            raise InputError(f"{target.label}: training_mask counts no step of a sequence of length {length}.")
+    if isinstance(target, SequenceTask):
+        target.check_length(length, "solver.length")
+    elif type(target).training_mask is Target.training_mask:
+        return
+
+    def counts_a_step() -> bool:
+        return any(each.mask is None or each.mask.any() for each in validation_examples(target, length))
+
+    if not problem.shared(("counts a step", length), counts_a_step):
+        raise InputError(f"{target.label}: the training loss counts no step of a sequence of length {length}.")
+
+
+def check_batch(target: Target, batch: int, length: int) -> None:
+    """Raise InputError if a task's one-hot batch would not fit in memory."""
+    if isinstance(target, SequenceTask) and batch * length * sum(target.signature.channels) > MAX_TASK_ENTRIES:
+        raise InputError(
+            f"{batch:,} sequences of {target.label}, {length:,} steps long, are over {MAX_TASK_ENTRIES:,} numbers. "
+            "Lower solver.batch_size or solver.length."
+        )
 
 
 class Windows:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from seqtheory.core.architecture import HasKernel
 from seqtheory.core.target import DataTarget, KernelTarget, Target
+from seqtheory.core.tokens import UNSCORED, TokenTask
 from seqtheory.numerics.arrays import Array
 from seqtheory.training.data import Examples, Windows, examples, generator, validation_examples, whole
 from seqtheory.training.stack import Scales, Stack
@@ -24,12 +25,6 @@ FALLBACK_LAGS = 256  # Over so few lags, the loss of a pole overflows only beyon
 HARD_SHARE, POOL = 4, 16
 """A line search takes a quarter of its batch from the worst of 16 batches. Rare inputs can blow a model up, and a
 batch that is kept for many steps would otherwise seldom hold one."""
-
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "squared_error": lambda output, y: (output - y).square(),
-    "cross_entropy": lambda output, y: -y * output.log_softmax(-1),
-}
-"""By a target's `training_loss`, each output's term of a row's loss."""
 
 
 class Batch(NamedTuple):
@@ -96,7 +91,7 @@ class Objective(ABC):
         if isinstance(self.target, DataTarget):
             held_out = whole(self.target.segments("validation"))
         else:
-            held_out = [validation_examples(self.target, self.recipe.length)]
+            held_out = validation_examples(self.target, self.recipe.length)
         batches = [_batch([each], Shard()) for each in held_out]
         rows = sum(batch.rows for batch in batches)
         return [batch._replace(rows=rows) for batch in batches]
@@ -111,9 +106,8 @@ class Objective(ABC):
     def _terms(self, stack: Stack, batch: Batch) -> Tensor:
         x, y = ((values / scale).to(stack.dtype) for values, scale in zip(batch[:2], stack.scales, strict=True))
         output = stack.respond(x)
-        if output.shape != y.shape:
-            raise ValueError(f"the model gives {tuple(output.shape[1:])}, the target {tuple(y.shape[1:])}")
-        terms = LOSSES[self.target.training_loss](output, y)
+        _require_shape(output, y.shape)
+        terms = (output - y).square() if self.is_squared else -y * output.log_softmax(-1)
         return terms if batch.mask is None else terms * batch.mask
 
 
@@ -122,7 +116,7 @@ def objective_of(task: Task) -> Objective:
     target, recipe = task.target, task.recipe
     if isinstance(target, KernelTarget) and isinstance(task.architecture, HasKernel):
         return KernelLoss(target, recipe) if recipe.kernel_norm else PeriodicLoss(target, recipe)
-    return SampledLoss(target, recipe)
+    return TokenLoss(target, recipe) if isinstance(target, TokenTask) else SampledLoss(target, recipe)
 
 
 class OfKernel(Objective, ABC):
@@ -230,6 +224,34 @@ class SampledLoss(Objective):
     def outputs(self, stack: Stack) -> Tensor:
         x = torch.from_numpy(np.stack([self.typical.x / stack.scales.x] * len(stack.offset)))
         return stack.respond(x.to(stack.dtype))
+
+
+class TokenLoss(SampledLoss):
+    """The cross-entropy of a token task. Only the inputs of the step at hand are ever made into one-hot vectors."""
+
+    def __init__(self, target: TokenTask, recipe: Recipe) -> None:
+        super().__init__(target, recipe)
+        self.scales = Scales(1 / math.sqrt(target.signature.inputs), 1.0)  # The RMS of each channel.
+
+    def _respond(self, stack: Stack, tokens: Tensor) -> Tensor:
+        x = tokens.new_zeros(*tokens.shape[:-1], self.target.signature.inputs, dtype=stack.dtype)
+        return stack.respond(x.scatter_(-1, tokens, 1 / stack.scales.x))
+
+    def _terms(self, stack: Stack, batch: Batch) -> Tensor:
+        logits, scored = self._respond(stack, batch.x), batch.y[..., 0] != UNSCORED
+        _require_shape(logits, (*scored.shape, self.target.signature.outputs))
+        terms = -logits[scored].log_softmax(-1).gather(-1, batch.y[scored])
+        return terms.new_zeros(batch.y.shape).index_put((scored,), terms)
+
+    def outputs(self, stack: Stack) -> Tensor:
+        """A rare token may be missing from a batch, and its weights are still reached in training."""
+        shape = (len(stack.offset), 1, self.recipe.length, self.target.signature.inputs)
+        return stack.respond(torch.from_numpy(generator(0, 0).standard_normal(shape)).to(stack.dtype))
+
+
+def _require_shape(output: Tensor, shape: Sequence[int]) -> None:
+    if output.shape != shape:
+        raise ValueError(f"the model gives {tuple(output.shape[1:])}, the target {tuple(shape[1:])}")
 
 
 def _mapped(parts: Any, function: Callable[[Any], Any]) -> Any:

@@ -107,7 +107,7 @@ class Gradient(Solver):
         if self.precision == 64 and str(wishes.trainer.get("precision")) in options.NARROW:
             raise InputError(f"solver.precision=64 contradicts trainer.precision={wishes.trainer['precision']}.")
         lengths.check_runs(problem, wishes.length)
-        data.check_loss(problem.target, wishes.length)
+        data.check_loss(problem, wishes.length)
         if self.start == "construction":
             starts.construction(problem).check(problem, budget, runtime)
         if wishes.kernel_norm:
@@ -116,6 +116,7 @@ class Gradient(Solver):
         batch = self.batch_size or usual_batch(wishes)
         if batch < ranks:
             raise InputError(f"solver.batch_size={batch} cannot be shared by {ranks} devices.")
+        data.check_batch(problem.target, batch, wishes.length)
         rows = batch * (wishes.length if problem.target.domain == "sequence" else 1)
         if rows * max(budget.values(), default=1) > MAX_ACTIVATIONS:
             raise InputError(
