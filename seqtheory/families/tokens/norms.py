@@ -62,11 +62,10 @@ class ErrorRate(ScoredNorm):
         for rng, batch in _batches(task, length):
             tokens, labels = task.labelled(rng, batch, length)
             x, is_scored = one_hot(tokens, task.signature.inputs), labels != UNSCORED
-            output = model.predict(x)
             if not len(scored):
-                _require_causal(model, x, is_scored, output)
+                _require_causal(model, x, is_scored)
             mistakes = np.zeros_like(is_scored)
-            mistakes[is_scored] = _answers(output[is_scored]) != labels[is_scored]
+            mistakes[is_scored] = _answers(model.predict(x)[is_scored]) != labels[is_scored]
             wrong, scored = np.append(wrong, mistakes.sum(axis=1)), np.append(scored, is_scored.sum(axis=1))
             if len(scored) >= FEWEST_SEQUENCES:
                 rate, se = _ratio(task, length, wrong, scored)
@@ -103,10 +102,10 @@ class ScoredL2(ScoredNorm):
         answers = []
         for rng, batch in _batches(task, length):
             x, y, is_scored = task.scored_sample(rng, batch, length)
-            output = model.predict(x)
             if not len(scored):
-                _require_causal(model, x, is_scored, output)
-            squares = np.append(squares, np.square(output - y).sum(axis=(1, 2), where=is_scored[..., None]))
+                _require_causal(model, x, is_scored)
+            errors = model.predict(x) - y
+            squares = np.append(squares, np.square(errors).sum(axis=(1, 2), where=is_scored[..., None]))
             scored = np.append(scored, is_scored.sum(axis=1))
             answers.append(y[is_scored])
             if len(scored) >= FEWEST_SEQUENCES:
@@ -147,19 +146,18 @@ def _chance(task: TokenTask, length: int) -> float:
     return float(np.mean(tested != np.bincount(picked).argmax()))
 
 
-def _require_causal(model: Model, x: Array, scored: Array, output: Array) -> None:
+def _require_causal(model: Model, x: Array, scored: Array) -> None:
     """Raise ValueError if outputs change with later inputs, which may show the answers.
 
-    Each probed sequence is continued by that of another row, after one of its scored steps.
+    Each of a few sequences is continued by another, from one of its scored steps on, or from any earlier step.
     """
-    rng = held_out()
-    last = np.argmax(scored * rng.random(scored.shape), axis=1)[:PROBED_SEQUENCES]
-    last[::2] = rng.integers(last[::2] + 1)  # or before it, where the only scored step is the last
+    x, scored, rng = x[:PROBED_SEQUENCES], scored[:PROBED_SEQUENCES], held_out()
+    last = np.argmax(scored * rng.random(scored.shape), axis=1)
+    last[::2] = rng.integers(last[::2] + 1)
     is_kept = (np.arange(x.shape[1]) <= last[:, None])[..., None]
-    x, before = x[: len(last)], output[: len(last)]
-    after = model.predict(np.where(is_kept, x, np.roll(x, 1, axis=0)))
-    is_compared = is_kept & np.isfinite(before).all(axis=(1, 2), keepdims=True) & np.isfinite(after)
-    change = np.abs(after[is_compared] - before[is_compared]).max(initial=0)
-    size = np.abs(before).max(where=np.isfinite(before), initial=0)
-    if change > math.sqrt(model.epsilon) * size:
+    outputs = np.stack([model.predict(x), model.predict(np.where(is_kept, x, np.roll(x, 1, axis=0)))])
+    is_finite = np.isfinite(outputs).all(axis=0)
+    first, second = outputs[:, is_kept & is_finite]
+    size = np.abs(outputs[:, is_finite]).max(initial=0)
+    if np.abs(first - second).max(initial=0) > math.sqrt(model.epsilon) * size:
         raise ValueError(f"{model.architecture.label} is declared causal, but its output changes with later inputs")
