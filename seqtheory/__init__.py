@@ -19,6 +19,7 @@ from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.study import Chart, Heatmap, Panel, Series, Study
 from seqtheory.core.target import Filter, KernelTarget, Signature, Target
+from seqtheory.core.tokens import UNSCORED, Cut, HasGroup, HasPendingAnswers, TokenTask
 from seqtheory.core.trainable import HasRecurrence, Untrainable
 from seqtheory.engine.registry import hookimpl, register
 from seqtheory.engine.results import Results
@@ -26,7 +27,12 @@ from seqtheory.families.static.regions import Cube
 from seqtheory.numerics.systems.modes import Modes
 
 __all__ = [
+    "UNSCORED",
     "Architecture",
+    "Cut",
+    "HasGroup",
+    "HasPendingAnswers",
+    "TokenTask",
     "Axis",
     "Bound",
     "BoundViolation",

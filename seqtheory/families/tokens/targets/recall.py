@@ -14,7 +14,6 @@ from seqtheory.core.target import Horizon, Signature
 from seqtheory.core.tokens import (
     MAX_VOCABULARY,
     UNSCORED,
-    USUAL_LENGTH,
     Cut,
     HasPendingAnswers,
     HasPendingValues,
@@ -39,7 +38,7 @@ class Recall(TokenTask, HasRecall, HasPendingAnswers):
     Distinct keys from 1 .. V/2 - 1 alternate with distinct values from V/2 .. V - 1, `passes` times over. The rest of
     the sequence has a slot at every other step. Each key is asked once, in a slot j = 1, 2, ... drawn with the weight
     j^(power - 1), and its value is due at that step. Other steps hold uniform tokens, or 0 without `random_filler`.
-    The vocabulary V is 256 by default, or twice the shortest length if that is more.
+    The default length is the shortest, and the vocabulary V is 256 or twice that length, whichever is more.
     """
 
     has_fixed_count: ClassVar[bool] = True
@@ -71,7 +70,7 @@ class Recall(TokenTask, HasRecall, HasPendingAnswers):
 
     @property
     def usual_length(self) -> int:
-        return max(USUAL_LENGTH, self._shortest)
+        return self._shortest
 
     def refuses(self, length: int) -> str | None:
         fits = length >= self._shortest and length % 2 == 0
