@@ -23,6 +23,7 @@ so cannot show a clear gain."""
 # Rules of thumb. Each trades the time of a step against the noise in its gradient.
 USUAL_BATCH, LEAST_BATCH = 32, 8
 USUAL_POINTS = 256  # The batch of a domain without time.
+TOKEN_ROWS, MOST_TOKEN_BATCH = 2048, 128  # Short sequences hold few answers, and with 32 recall stays at guessing.
 LASTING_BATCHES = 4  # A batch that is kept is this many usual ones, where it would else be overfitted.
 BFGS_ROWS, ROWS_PER_PARAMETER = 4096, 2  # BFGS keeps a batch for a hundred steps, which must not be able to learn it.
 
@@ -45,6 +46,7 @@ class Wishes:
     output_steps: int | None
     validation_rows: int | None
     """Those of a recording; None for any other target."""
+    on_tokens: bool = False
 
     @property
     def against_line_search(self) -> str | None:
@@ -64,6 +66,8 @@ def plan(wishes: Wishes, parameters: int) -> Plan:
         return Plan(replace(_recipe(wishes, "lbfgs", batch), allow_single=False))
     if wishes.optimizer in ("adam", "adamw", "soap"):
         return _descent(wishes, cast(Optimizer, wishes.optimizer))
+    if wishes.on_tokens and wishes.optimizer == "auto":  # BFGS would learn its batch, and pilots end on a plateau.
+        return Plan(_recipe(wishes, "adam"), rates=_listed(wishes))
     is_dense = wishes.optimizer == "bfgs" or (parameters <= MAX_DENSE and not wishes.against_line_search)
     if wishes.validation_rows and wishes.start == "random":
         return _on_recording(wishes, parameters, is_dense)
@@ -82,7 +86,8 @@ def usual_batch(wishes: Wishes) -> int:
     """Adam's batch."""
     if wishes.domain != "sequence":
         return USUAL_POINTS
-    return min(max(USUAL_BATCH * USUAL_LENGTH // wishes.length, LEAST_BATCH), USUAL_BATCH)
+    batch = min(max(USUAL_BATCH * USUAL_LENGTH // wishes.length, LEAST_BATCH), USUAL_BATCH)
+    return max(batch, min(TOKEN_ROWS // wishes.length, MOST_TOKEN_BATCH)) if wishes.on_tokens else batch
 
 
 def _bfgs_batch(wishes: Wishes, parameters: int) -> int:

@@ -16,6 +16,7 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution, Solver
 from seqtheory.core.target import MAX_LAGS, KernelTarget
+from seqtheory.core.tokens import TokenTask
 from seqtheory.core.trainable import HasDiagnostics, HasTrainingFrame, Untrainable
 from seqtheory.engine.choose import candidates
 from seqtheory.numerics.arrays import Arrays
@@ -183,6 +184,7 @@ class Gradient(Solver):
             domain=problem.target.domain,
             output_steps=problem.target.signature.output_steps,
             validation_rows=lengths.validation_rows(problem),
+            on_tokens=isinstance(problem.target, TokenTask),
         )
 
     def _groups(self, problem: Problem, jobs: Sequence[Job], is_watched: bool) -> Iterator[list[Job]]:

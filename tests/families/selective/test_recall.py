@@ -50,14 +50,20 @@ def test_one_number_does_induction():
 
 
 def test_a_small_state_does_better_than_keeping_some_keys_and_the_search_sees_the_true_mistakes():
-    task, architecture, budget = T.Recall(4, 64), Layer(bare=True, taps=3, value_size=6, heads=2), {"width": 4, "depth": 1}
+    task, architecture, budget = (
+        T.Recall(4, 64),
+        Layer(bare=True, taps=3, value_size=6, heads=2),
+        {"width": 4, "depth": 1},
+    )
     layer, layout = architecture.layer(4, task.signature), task.recall_layout()
     codes = recall._best_codes(task, layout, layer, 24)
     weights = recall._weights(codes, layout, layer, 64, recall.SILU_REACH)
     tokens, labels = task.labelled(np.random.default_rng(1), 200, 24)
     answers = architecture.predict(budget, task.signature, weights, np.eye(64)[tokens]).argmax(axis=-1)
     mistakes = np.count_nonzero((answers != labels) & (labels >= 0))
-    assert recall._mistakes(codes, layout, tokens, labels) == pytest.approx(mistakes, abs=8)  # Ties may fall either way.
+    assert recall._mistakes(codes, layout, tokens, labels) == pytest.approx(
+        mistakes, abs=8
+    )  # Ties may fall either way.
     assert mistakes / 800 < 0.7 * (1 - 8 / 31)
 
 

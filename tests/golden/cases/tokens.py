@@ -16,6 +16,8 @@ GROUPS = {
         "values": SweepCase(VALUES, "linear_attention", solver="construct", width=[2, 5]),
         "values-in-bits": SweepCase(VALUES, "linear_attention", solver="construct", width=2, bits=3),
         "answers": SweepCase(RECALL, SMALL, solver="construct", norm=FEW, width=[1, 13]),
-        "answers-in-bits": SweepCase(named("group_product", group="S5"), "gru", solver="construct", norm=FEW, width=2, bits=2),
+        "answers-in-bits": SweepCase(
+            named("group_product", group="S5"), "gru", solver="construct", norm=FEW, width=2, bits=2
+        ),
     }
 }
