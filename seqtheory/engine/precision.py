@@ -4,14 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from seqtheory.core.architecture import Architecture, Budget
+from seqtheory.core.architecture import Architecture, Budget, HasWindow
 from seqtheory.core.problem import Problem
 from seqtheory.core.rounding import BITS, Rounded
 from seqtheory.core.stepping import can_step
+from seqtheory.core.target import DEFAULT_STEPS
 from seqtheory.engine.budgets import integers
 from seqtheory.numerics.fixed_point import MAX_BITS
 
 MAX_NUMBERS = 2**16  # Each is rounded at each of half a million test steps, which then takes minutes.
+LONG_RUN = 2048  # From this length on, the fewest test runs that a norm takes have more steps than that.
 
 
 def precisions(given: Mapping[str, Any], architecture: Architecture) -> list[int | None]:
@@ -36,12 +38,25 @@ def not_roundable(problem: Problem, budget: Budget) -> str | None:
     """Why the state of a model of this budget cannot be rounded; None if it can."""
     architecture, signature = problem.architecture, problem.target.signature
     state = architecture.carried_state(budget, signature) if architecture.is_causal else None
-    if state is None or (numbers := state.numbers(1)) is None:
+    if state is None or state.numbers(1) is None:
         return f"budget.bits rounds the state that an architecture declares, and {architecture.name} declares none"
-    if numbers > MAX_NUMBERS:
-        return f"budget.bits rounds at most {MAX_NUMBERS:,} numbers, and this {architecture.name} carries {numbers:,}"
+    length = _run_length(problem, budget)
+    numbers, most = state.numbers(length // 2) or 0, MAX_NUMBERS * LONG_RUN // max(length, LONG_RUN)
+    if numbers > most:
+        return (
+            f"budget.bits rounds at most {most:,} numbers on runs of {length:,} steps, and this {architecture.name} "
+            f"carries {numbers:,}"
+        )
     try:
         has_step = problem.shared("can step", lambda: can_step(architecture.initial(budget, signature, 0)))
     except NotImplementedError:  # It has no module, only `predict` on arrays.
         has_step = False
     return None if has_step else f"budget.bits needs a module with step(state, x), and {architecture.name} has none"
+
+
+def _run_length(problem: Problem, budget: Budget) -> int:
+    """Roughly that of the scored runs. On all lags they hold a window twice."""
+    if isinstance(problem.horizon, int):
+        return problem.horizon
+    window = problem.architecture.window(budget) if isinstance(problem.architecture, HasWindow) else None
+    return 2 * window if window else DEFAULT_STEPS

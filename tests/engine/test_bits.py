@@ -146,6 +146,11 @@ def test_a_dishonest_step_gets_no_number(fault, reason):
     assert (row["status"], row["error"], row["lower"]) == ("failed", None, None)
 
 
+def test_a_state_that_would_take_hours_is_declined():
+    rows = st.sweep("exponential", "linear_cnn", width=1, depth=[2, 16], bits=4, effort="fast").rows
+    assert [row["status"] for row in rows] == ["ok", "declined"] and "carries 65,535" in rows[1]["reason"]
+
+
 @pytest.mark.parametrize("bits", [0, 54, 2.5, "many", []])
 def test_bad_bits_are_refused(bits):
     with pytest.raises(st.InputError, match=r"budget\.bits"):

@@ -25,9 +25,8 @@ POWER_LAW = (1.0 + np.arange(1024))[:, None, None] ** -1.5
 
 def bound(target, bits, horizon):
     problem = Problem(target, Rounded(st.architectures.LinearRNN()), "l2", horizon)
-    return (
-        None if FiniteState().declines(problem) else FiniteState().evaluate(problem, {"width": bits, "bits": 1}).value
-    )
+    claim = None if FiniteState().declines(problem) else FiniteState().evaluate(problem, {"width": bits, "bits": 1})
+    return claim and claim.value
 
 
 @pytest.mark.parametrize("horizon", [256, 512, "all"])
@@ -89,7 +88,7 @@ def test_no_code_of_a_few_signs_beats_it(signs, bits):
 
 
 def test_a_binary_delay_needs_a_bit_for_each_lag():
-    assert bound(st.targets.BinaryDelay(8), 8, 32) == 0
+    assert bound(st.targets.BinaryDelay(8), 8, 32) is None
     assert bound(st.targets.BinaryDelay(8), 4, 32) == pytest.approx(np.sqrt(4 * 0.11002786 * 0.88997214))
 
 
@@ -107,7 +106,7 @@ def test_the_law_decides():
 
 @pytest.mark.parametrize(("lag", "horizon"), [(0, 8), (8, 8), (3, 1)])
 def test_what_needs_no_memory_has_no_bound(lag, horizon):
-    assert bound(st.targets.Delay(lag), 1, horizon) == 0
+    assert bound(st.targets.Delay(lag), 1, horizon) is None
 
 
 class FirstInputs(torch.nn.Module):

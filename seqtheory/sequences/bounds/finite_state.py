@@ -44,7 +44,7 @@ class FiniteState(Bound):
 
     @classmethod
     def example(cls) -> dict[str, Any]:
-        return {"target": "power_law", "architecture": "linear_rnn", "norm": "l2", "bits": 2}
+        return {"target": "power_law", "architecture": "esn", "norm": "l2", "bits": 2}
 
     def declines(self, problem: Problem) -> str | None:
         if not (isinstance(problem.target, KernelTarget) and problem.norm == "l2"):
@@ -69,7 +69,7 @@ class FiniteState(Bound):
             scale, square = 1.0, run.delayed(binary_distortion, bits)
         else:
             return None
-        return Claim(ROUNDED_DOWN * scale * run.size * math.sqrt(square))
+        return Claim(ROUNDED_DOWN * scale * run.size * math.sqrt(square)) if square else None
 
 
 class Run:
