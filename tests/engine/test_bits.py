@@ -148,7 +148,8 @@ def test_a_dishonest_step_gets_no_number(fault, reason):
 
 def test_a_state_that_would_take_hours_is_declined():
     rows = st.sweep("exponential", "linear_cnn", width=1, depth=[2, 16], bits=4, effort="fast").rows
-    assert [row["status"] for row in rows] == ["ok", "declined"] and "carries 65,535" in rows[1]["reason"]
+    reasons = {row["depth"]: row["reason"] for row in rows}
+    assert reasons[2] is None and "carries 65,535" in reasons[16]
 
 
 @pytest.mark.parametrize("bits", [0, 54, 2.5, "many", []])
