@@ -1,7 +1,7 @@
 """SIMD numbers for compiled loops: one value holds the same quantity for 16 sequences of a batch.
 
 Numba vectorises only long, simple loops, and a recurrence has short, nested ones. Written on these values, it reads
-like scalar code and compiles to vector instructions on any processor. They take + - * with each other and with plain
+like scalar code and compiles to vector instructions on any processor. They take + - * / with each other and with plain
 numbers. A block is 4 of them; beside a block, a narrower value counts for each of the 4.
 """
 
@@ -72,9 +72,9 @@ def _define(operation: Any, instruction: str) -> None:
         return getattr(builder, instruction)(*operands, flags=CONTRACT)
 
 
-for _name in ("add", "sub", "mul"):
-    _define(getattr(operator, _name), f"f{_name}")
-    _define(getattr(operator, f"i{_name}"), f"f{_name}")
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _instruction)
+    _define(getattr(operator, f"i{_name}"), _instruction)
 
 
 def _view(array: Any, element: Lanes, group: int) -> Any:
@@ -141,6 +141,17 @@ def total(typing: Any, value: Any) -> Any:
         return builder.extract_element(_halved(builder, values[0], 1), ir.IntType(32)(0))
 
     return value.real(value), code
+
+
+@intrinsic
+def relu(typing: Any, value: Any) -> Any:
+    """max(x, 0). NaN propagates."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zeros = context.get_constant_null(value)
+        return builder.select(builder.fcmp_ordered("<", values[0], zeros), zeros, values[0])
+
+    return value(value), code
 
 
 @intrinsic

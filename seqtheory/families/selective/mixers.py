@@ -7,9 +7,9 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu, softplus
+from torch.nn.functional import silu
 
-from seqtheory.families.selective.operations import Carry, mamba_scan, matrix_scan, min_gru_scan, normalised
+from seqtheory.families.selective.operations import Carry, mamba_scan, matrix_scan, min_gru_scan, normalised, softplus
 from seqtheory.families.selective.parts import RMS_FLOOR, Convolution, Linear, RMSNorm
 from seqtheory.families.selective.sizes import Layer, MambaLayer, MatrixLayer, MinGRULayer
 
@@ -17,7 +17,6 @@ KEY_FLOOR = 1e-6  # Added to a key's squared length, as in the published layers.
 STEPS = 0.01, 0.1  # Initial step sizes: Mamba's, but for the slowest, whose memory outlasts a CPU's sequences.
 BARE_STEPS = 0.03, 1.0  # A bare layer has few states, which the slowest of those would waste.
 WIDTH_PER_STEP_RANK = 16  # Mamba's step sizes pass through one channel for so many of the width.
-LINEAR_FROM = 40  # Here softplus(x) is x in float64. At the default of 20, torch makes it jump by 2e-9.
 
 
 class MatrixMixer(nn.Module):
@@ -57,7 +56,7 @@ class MatrixMixer(nn.Module):
             q = q if layer.bare else normalised(q, ones, KEY_FLOOR)
             beta = (1 + layer.negative) * self.beta(x).sigmoid().unflatten(0, (layer.writes, layer.heads, 1))
         if layer.decay:
-            step = softplus(self.step(x), threshold=LINEAR_FROM)
+            step = softplus(self.step(x))
             decay = torch.exp(step * -self.log_rate.exp()[:, None, None]).unflatten(0, (layer.heads, -1))
             if layer.negative and not layer.delta_rule:
                 decay = 2 * decay - 1
@@ -97,7 +96,7 @@ class MambaMixer(nn.Module):
 
     def forward(self, x: Tensor, carry: Carry | None) -> Tensor:
         u = self.filter(self.u(x), carry)
-        step = softplus(self.step(self.narrow(u)), threshold=LINEAR_FROM)
+        step = softplus(self.step(self.narrow(u)))
         y = mamba_scan(u, step, self.log_rate.exp(), self.B(u), self.C(u), self.layer.negative, carry)
         return torch.addcmul(y, self.skip[:, None, None], u) * silu(self.gate(x))
 

@@ -95,6 +95,13 @@ def normalised(x: Tensor, gain: Tensor, floor: float) -> Tensor:
     return differentiable(forward, local.normalisation_backward, groups, gain).view(x.shape)
 
 
+def softplus(x: Tensor) -> Tensor:
+    """log(1 + exp(x))."""
+    if is_compilable(x, x) and x.numel() % LANES == 0:
+        return differentiable(local.softplus_forward, local.softplus_backward, x)
+    return torch.logaddexp(x, x.new_zeros(()))  # torch's own softplus jumps at 20, where it turns to x.
+
+
 def _interleaved(parts: Tensor | list[Tensor]) -> Tensor:
     """Sequences of one shape as a single one, in which they take turns."""
     if isinstance(parts, Tensor) and len(parts) == 1:
