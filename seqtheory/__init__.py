@@ -23,6 +23,7 @@ from seqtheory.core.tokens import UNSCORED, Cut, HasGroup, HasPendingAnswers, To
 from seqtheory.core.trainable import HasRecurrence, Untrainable
 from seqtheory.engine.registry import hookimpl, register
 from seqtheory.engine.results import Results
+from seqtheory.families.selective.public import selective_scan
 from seqtheory.families.static.regions import Cube
 from seqtheory.numerics.systems.modes import Modes
 
@@ -90,6 +91,7 @@ __all__ = [
     "norms",
     "profile",
     "register",
+    "selective_scan",
     "smallest_budget",
     "solvers",
     "sweep",

@@ -156,7 +156,7 @@ def relu(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def exp(typing: Any, value: Any) -> Any:
-    """exp(x) for x <= 0, as 2^n exp(r) with |r| <= log(2) / 2. It stays above the subnormals, and NaN propagates."""
+    """exp(x), as 2^n exp(r) with |r| <= log(2) / 2. It stays above the subnormals, and NaN propagates."""
     info = np.finfo(value.real.name)
     degree = 6 if info.bits == 32 else 12  # Of Taylor's polynomial: its remainder is then about one rounding.
     integers = ir.VectorType(ir.IntType(info.bits), value.count)
@@ -172,6 +172,8 @@ def exp(typing: Any, value: Any) -> Any:
 
         least = constant((info.minexp + 1) * math.log(2))
         x = builder.select(builder.fcmp_ordered("<", x, least), least, x)
+        most = constant(info.maxexp * math.log(2))  # Where 2^n becomes infinite.
+        x = builder.select(builder.fcmp_ordered(">", x, most), most, x)
         # Adding this rounds to an integer n, and leaves the biased exponent of 2^n in the lowest bits.
         shifter = constant(1.5 * 2**info.nmant + info.maxexp - 1)
         shifted = multiply_add(x, constant(1 / math.log(2)), shifter)

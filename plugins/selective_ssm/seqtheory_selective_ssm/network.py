@@ -6,20 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+import seqtheory as st
+
 FLOAT = torch.float64
-
-
-def scan(a: Tensor, b: Tensor) -> Tensor:
-    """h(t) = a(t) h(t-1) + b(t) from rest, along axis 1. Pairs of steps are merged: linear work, logarithmic depth."""
-    time = b.shape[1]
-    if time == 1:
-        return b
-    if time % 2:
-        a, b = (torch.cat([each, each[:, :1]], dim=1) for each in (a, b))
-    (a_even, a_odd), (b_even, b_odd) = (each.unflatten(1, (-1, 2)).unbind(2) for each in (a, b))
-    odd = scan(a_odd * a_even, a_odd * b_even + b_odd)
-    even = a_even * torch.cat([torch.zeros_like(odd[:, :1]), odd[:, :-1]], dim=1) + b_even
-    return torch.stack([even, odd], dim=2).flatten(1, 2)[:, :time]
 
 
 class Layer(nn.Module):
@@ -42,10 +31,9 @@ class Layer(nn.Module):
         u, gate = self.expand(x).chunk(2, dim=-1)
         padded, time = functional.pad(u, (0, 0, self.filter.shape[1] - 1, 0)), x.shape[1]
         u = functional.silu(torch.stack([padded[:, k : k + time] * tap for k, tap in enumerate(self.filter.T)]).sum(0))
-        step = functional.softplus(self.step(u)).unsqueeze(-1)
-        b, c = self.select(u).unsqueeze(-2).chunk(2, dim=-1)
-        h = scan(torch.exp(-step * self.log_rate.exp()), step * u.unsqueeze(-1) * b)
-        return x + self.mix(((h * c).sum(-1) + self.skip * u) * functional.silu(gate))
+        b, c = self.select(u).chunk(2, dim=-1)
+        y = st.selective_scan(u, functional.softplus(self.step(u)), self.log_rate.exp(), b, c)
+        return x + self.mix((y + self.skip * u) * functional.silu(gate))
 
 
 class Network(nn.Sequential):

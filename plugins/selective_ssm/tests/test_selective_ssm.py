@@ -1,23 +1,22 @@
 import pytest
 import torch
 from seqtheory_selective_ssm import SelectiveSSM
-from seqtheory_selective_ssm.network import scan
 
 import seqtheory as st
+
+RELEASED = [2.4840560682004487, -861.9261630896586, -129.63362481417278]  # From version 0.1.0.
 
 
 def test_contracts():
     st.check("seqtheory-selective-ssm")
 
 
-@pytest.mark.parametrize("time", [1, 2, 7, 64, 101])
-def test_scan_is_the_recurrence(time):
-    a, b = torch.rand(2, 3, time, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(time))
-    h, expected = 0, []
-    for t in range(time):
-        h = a[:, t] * h + b[:, t]
-        expected.append(h)
-    torch.testing.assert_close(scan(a, b), torch.stack(expected, dim=1))
+def test_released_weights_give_the_released_outputs():
+    module = SelectiveSSM(state=2, taps=3).initial({"width": 3, "depth": 2}, st.Signature(1, 1), 0)
+    for index, (_, tensor) in enumerate(sorted(module.state_dict().items())):
+        tensor.copy_((index + torch.arange(tensor.numel(), dtype=torch.float64)).sin().view_as(tensor))
+    y = module(torch.arange(20, dtype=torch.float64).cos()[None, :, None])[0, ::9, 0]
+    assert y.tolist() == pytest.approx(RELEASED, rel=1e-13)
 
 
 def test_it_learns_a_memory_longer_than_its_filter():

@@ -14,8 +14,9 @@ from seqtheory.families.selective.parts import RMS_FLOOR, Convolution, Linear, R
 from seqtheory.families.selective.sizes import Layer, MambaLayer, MatrixLayer, MinGRULayer
 
 KEY_FLOOR = 1e-6  # Added to a key's squared length, as in the published layers. A key of zero stays zero.
-STEPS = 0.01, 0.1  # Initial step sizes: Mamba's, but for the slowest, whose memory outlasts a CPU's sequences.
-BARE_STEPS = 0.03, 1.0  # A bare layer has few states, which the slowest of those would waste.
+STEPS = 0.1, 1.0  # The range of the initial step sizes.
+SLOW_RATE = 1 / 16  # GLA's. A stack starts with rates down to this, and so with memories of up to 160 steps.
+LEAST_GATE = 1 / 32  # minGRU's longest initial memory is one over this, as a GRU's.
 WIDTH_PER_STEP_RANK = 16  # Mamba's step sizes pass through one channel for so many of the width.
 
 
@@ -32,10 +33,12 @@ class MatrixMixer(nn.Module):
         self.filters = nn.ModuleDict({name: Convolution(rows[name], layer.taps) for name in rows if layer.taps > 1})
         if layer.delta_rule:
             self.beta = Linear(writes * heads, inputs, 0.0)
+        elif not layer.bare:
+            _start_alike(self.k, self.q)
         if layer.decay:
             decays = heads * (layer.keys if layer.decay == "key" else 1)
-            self.step = Linear(decays, inputs, _step_biases(layer, decays))
-            self.log_rate = nn.Parameter(torch.zeros(decays, dtype=torch.float64))
+            self.step = Linear(decays, inputs, _step_biases(decays))
+            self.log_rate = _log_rates(layer, torch.ones(decays))
         if not layer.bare:
             # The published scale 1 / sqrt(keys) of the queries shows only against the floor.
             self.norm = RMSNorm(layer.values, RMS_FLOOR * (1 if layer.mamba2 else layer.keys))
@@ -84,13 +87,15 @@ class MambaMixer(nn.Module):
         super().__init__()
         self.layer = layer
         inputs, channels, states = layer.inputs, layer.channels, layer.state_size
-        rank = math.ceil((channels if layer.bare else inputs) / WIDTH_PER_STEP_RANK)
+        rank = channels if layer.bare else math.ceil(inputs / WIDTH_PER_STEP_RANK)
         bias = 1.0 if layer.bare else None  # With these, a bare layer starts near a time-invariant one.
         self.u, self.gate = Linear(channels, inputs, bias), Linear(channels, inputs, bias)
         self.filter = Convolution(channels, layer.taps)
         self.B, self.C = Linear(states, channels, bias), Linear(states, channels, bias)
-        self.narrow, self.step = Linear(rank, channels), Linear(channels, rank, _step_biases(layer, channels))
-        self.log_rate = nn.Parameter(torch.arange(1, states + 1, dtype=torch.float64).log().repeat(channels, 1))
+        _start_alike(self.B, self.C)
+        self.narrow = nn.Identity() if layer.bare else Linear(rank, channels)
+        self.step = Linear(channels, rank, _step_biases(channels))
+        self.log_rate = _log_rates(layer, torch.arange(1, states + 1).repeat(channels, 1))
         self.skip = nn.Parameter(torch.ones(channels, dtype=torch.float64))
         self.readin = ["u.weight", "gate.weight"]
 
@@ -108,7 +113,7 @@ class MinGRUMixer(nn.Module):
         super().__init__()
         self.layer = layer
         self.filter = Convolution(layer.inputs, layer.taps, silu=False) if layer.taps > 1 else None
-        self.gate = Linear(layer.channels, layer.inputs, _spread(*BARE_STEPS, layer.channels).log())
+        self.gate = Linear(layer.channels, layer.inputs, _spread(LEAST_GATE, 1, layer.channels).log())
         self.candidate = Linear(layer.channels, layer.inputs, 0.0)
         self.readin = ["filter.taps"] if self.filter else ["gate.weight", "candidate.weight"]
 
@@ -135,6 +140,16 @@ def _spread(least: float, most: float, count: int) -> Tensor:
     return torch.logspace(math.log10(least), math.log10(most), 2 * count + 1, dtype=torch.float64)[1::2]
 
 
-def _step_biases(layer: Layer, count: int) -> Tensor:
+def _step_biases(count: int) -> Tensor:
     """Biases whose softplus is spread over the initial step sizes."""
-    return _spread(*(BARE_STEPS if layer.bare or layer.negative else STEPS), count).expm1().log()
+    return _spread(*STEPS, count).expm1().log()
+
+
+def _log_rates(layer: Layer, rates: Tensor) -> nn.Parameter:
+    """Slow rates would waste a bare layer's few states, and keep a factor from reaching -1."""
+    return nn.Parameter((rates.double() * (1 if layer.bare or layer.negative else SLOW_RATE)).log())
+
+
+def _start_alike(keys: Linear, queries: Linear) -> None:
+    """Keys that start as the queries find recall far sooner. Under the delta rule they find it later."""
+    keys.weight.data.copy_(queries.weight.data)
