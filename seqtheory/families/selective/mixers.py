@@ -37,7 +37,7 @@ class MatrixMixer(nn.Module):
             _start_alike(self.k, self.q)
         if layer.decay:
             decays = heads * (layer.keys if layer.decay == "key" else 1)
-            self.step = Linear(decays, inputs, _step_biases(decays))
+            self.step = Linear(decays, inputs, _step_biases(decays), scale=0.5)
             self.log_rate = _log_rates(layer, torch.ones(decays))
         if not layer.bare:
             # The published scale 1 / sqrt(keys) of the queries shows only against the floor.

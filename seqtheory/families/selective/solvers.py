@@ -28,7 +28,7 @@ class ReflectionAutomaton(Solver):
 
     @classmethod
     def example(cls) -> dict[str, Any]:
-        architecture = {"name": "deltanet", "negative_eigenvalues": True, "reflections": 2}
+        architecture = {"name": "deltanet", "bare": True, "negative_eigenvalues": True, "reflections": 2}
         return {"target": "group_product", "architecture": architecture, "width": [2, 3]}
 
     def declines(self, problem: Problem) -> str | None:
