@@ -14,6 +14,7 @@ from seqtheory.core.laws import Binary, Gaussian
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import KernelTarget
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.systems.hankel import Hankel
 from seqtheory.sequences.norms.runs import shortest_run
 from seqtheory.sequences.numerics.rate_distortion import (
     best_weighted,
@@ -139,6 +140,5 @@ class Run:
         """H at the earliest cut, (steps, outputs, columns), made lower triangular by a rotation of the white past."""
         _, outputs, inputs = self.taps.shape
         steps, past = min(self.later, max(1, MOST_ROWS // outputs)), min(self.past, max(1, MOST_COLUMNS // inputs))
-        blocks = self.taps[np.add.outer(np.arange(steps), np.arange(past))]
-        hankel = blocks.transpose(0, 2, 1, 3).reshape(steps * outputs, past * inputs)
+        hankel = Hankel(self.taps[: steps + past - 1], steps, past).dense()
         return np.linalg.qr(hankel.T, mode="r").T.reshape(steps, outputs, -1)
