@@ -104,9 +104,9 @@ class TokenTask(SequenceTask, ABC):
         return one_hot(tokens, self.signature.inputs), one_hot(labels, self.signature.outputs), labels != UNSCORED
 
     def preview(self, horizon: Horizon) -> Arrays:
-        """One sequence, by the numbers of its tokens and labels."""
+        """One sequence, by the numbers of its tokens and labels, and the steps that are `scored`."""
         tokens, labels = self.labelled(np.random.default_rng(0), 1, self.preview_length(horizon))
-        return {"x": tokens.T.astype(float), "y": labels.T.astype(float)}
+        return {"x": tokens.T.astype(float), "y": labels.T.astype(float), "scored": labels[0] != UNSCORED}
 
 
 def one_hot(tokens: Array, count: int) -> Array:
@@ -163,8 +163,8 @@ class Cut(NamedTuple):
     condition on, the `answers` form one of 2^`entropy` equally likely lists, each entry one of `symbols` classes.
     If they are `fed_back`, each is shown once it has been given, and is left out of that condition.
 
-    The model has read at most `steps` inputs at the cut. These answers are the `share` of all scored steps. Several
-    cuts that are alike, and have no answer in common, count as one with the sum of their shares.
+    The model has read at most `steps` inputs at the cut. These answers are, on average, the `share` of all scored
+    steps. Several cuts that are alike, and have no answer in common, count as one with the sum of their shares.
     """
 
     steps: int

@@ -143,7 +143,7 @@ def _weights(codes: Codes, layout: RecallLayout, layer: MatrixLayer, outputs: in
         "k": (layout.keys, key_scale * codes.keys, layout.lag),
         "v": (layout.values, value_scale * np.tile(codes.values, layer.heads), 0),
     }
-    weights = {}
+    weights: Arrays = {}
     for name, (channels, rows, delay) in parts.items():
         size = rows.shape[1]
         matrix = np.zeros((size, layer.inputs))

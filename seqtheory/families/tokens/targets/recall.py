@@ -203,5 +203,5 @@ class ValueRecall(SequenceTask, HasRecall, HasPendingValues):
 
     def preview(self, horizon: Horizon) -> Arrays:
         """One sequence: the first number of each value, where it is shown and where it is due."""
-        x, y = self.sample(np.random.default_rng(0), 1, self.preview_length(horizon))
-        return {"x": x[0, :, self.recall_layout().values.start, None], "y": y[0, :, :1]}
+        x, y, scored = self.scored_sample(np.random.default_rng(0), 1, self.preview_length(horizon))
+        return {"x": x[0, :, self.recall_layout().values.start, None], "y": y[0, :, :1], "scored": scored[0]}
