@@ -22,7 +22,7 @@ from seqtheory.sequences.norms.runs import held_out, rounding_floor
 FEWEST_SEQUENCES = 512  # With no mistake among so many, a bound of 5% is still refuted.
 BATCH_STEPS, BATCH_ENTRIES = 2**14, 2**23  # In one call of a model: more would save little, and cost memory.
 CONFIDENCE = 0.95
-CHANCE_STEPS = 2**18  # The commonest of 4,096 rare classes is then known to a few parts in 10,000.
+CHANCE_STEPS, FEWEST_CHANCES = 2**18, 64  # Steps and sequences that give the chance level. No model runs on them.
 PROBED_SEQUENCES = 16  # A model that reads ahead does so in nearly every sequence.
 
 
@@ -72,9 +72,11 @@ class ErrorRate(ScoredNorm):
                 if self._is_enough(len(scored), length, rate, se):
                     break
         low, high = binomial_interval(wrong, scored, CONFIDENCE)
+        chance, chance_se = problem.shared("chance", lambda: _chance(task, length))
         details: Details = {
             "error_high": high,
-            "chance_error": problem.shared("chance", lambda: _chance(task, length)),
+            "constant_error": chance,
+            "constant_se": chance_se,
             "sequence_error": np.count_nonzero(wrong) / len(wrong),
             "sequences": len(wrong),
             "run_length": length,
@@ -139,11 +141,12 @@ def _ratio(task: SequenceTask, length: int, losses: Array, scored: Array) -> tup
         return float(losses.sum() / scored.sum()), standard_error(losses, scored)
 
 
-def _chance(task: TokenTask, length: int) -> float:
-    """The error rate of always giving the commonest label. It is picked on other sequences than it is scored on."""
-    rng, batch = held_out(length), max(CHANCE_STEPS // length, FEWEST_SEQUENCES // 16)
-    picked, tested = (labels[labels != UNSCORED] for _, labels in (task.labelled(rng, batch, length) for _ in range(2)))
-    return float(np.mean(tested != np.bincount(picked).argmax()))
+def _chance(task: TokenTask, length: int) -> tuple[float, float]:
+    """The error rate of always giving the commonest label, which is picked on other sequences than it is scored on."""
+    rng, batch = held_out(length), max(CHANCE_STEPS // length, FEWEST_CHANCES)
+    (_, picked), (_, tested) = (task.labelled(rng, batch, length) for _ in range(2))
+    commonest, is_scored = np.bincount(picked[picked != UNSCORED], minlength=1).argmax(), tested != UNSCORED
+    return _ratio(task, length, (is_scored & (tested != commonest)).sum(axis=1), is_scored.sum(axis=1))
 
 
 def _require_causal(model: Model, x: Array, scored: Array) -> None:

@@ -34,7 +34,7 @@ def test_no_mistakes_seen_is_no_violation_of_a_small_bound_but_refutes_a_large_o
     result = measured(st.targets.Parity(), parity)
     assert (result.error, result.low, result.details["sequences"]) == (0, 0, 1024)
     assert result.details["error_high"] == pytest.approx(1 - 0.025 ** (1 / 1024))
-    assert result.details["chance_error"] == pytest.approx(0.5, abs=0.01)
+    assert result.details["constant_error"] == pytest.approx(0.5, abs=0.01)
     require_consistent(bounded(1 - 1e-9 ** (1 / 1024)), result)
     with pytest.raises(st.BoundViolation):
         require_consistent(bounded(0.025), result)
