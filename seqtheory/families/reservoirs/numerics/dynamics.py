@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqtheory.families.reservoirs.numerics.contraction import nilpotent_depth, operator_norm, scaled_contraction
-from seqtheory.families.reservoirs.numerics.features import monomials
+from seqtheory.families.reservoirs.numerics.features import squashed, terms
 from seqtheory.families.reservoirs.numerics.packing import LANES, Matrix, pack
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
@@ -164,13 +164,17 @@ class Leaky(Dynamics):
 
 @dataclass(frozen=True, eq=False)
 class Affine(Dynamics):
-    """h(t) = sum_k m_k(u) (P_k h(t-1) + Q_k), for the monomials m_k up to `degree` in u = gain (x(t) - centre)."""
+    """h(t) = sum_k m_k(u) (P_k h(t-1) + Q_k), for the monomials m_k up to `degree` in u = gain (x(t) - centre).
+
+    If `squash` is not 0, u is tanh of `squash` times that.
+    """
 
     P: Array
     Q: Array
     centre: Array
     gain: Array
     degree: int
+    squash: float = 0.0
 
     @property
     def units(self) -> int:
@@ -181,7 +185,7 @@ class Affine(Dynamics):
         return pack(np.column_stack([self.P.reshape(self.Q.size, -1), self.Q.ravel()]))
 
     def _terms(self, u: Array) -> Array:
-        return np.ascontiguousarray(np.insert(monomials(u, self.degree), 0, 1.0, axis=-1))
+        return terms(squashed(u, self.squash), self.degree)
 
     def _scan(self, x: Array, h: Array, out: Array, first: int) -> None:
         from seqtheory.families.reservoirs.numerics import scan  # Numba
@@ -194,7 +198,7 @@ class Affine(Dynamics):
 
     def constants(self, low: float, high: float) -> tuple[float, float]:
         """V4's M_p and M_q for inputs in [low, high]: sums of the coefficients' norms, never maxima over a grid."""
-        if not math.isfinite(high - low):
+        if not (self.squash or math.isfinite(high - low)):
             return math.inf, math.inf
         reach = self.reach(low, high)
         return float(reach @ [operator_norm(p) for p in self.P]), float(reach @ lengths(self.Q))

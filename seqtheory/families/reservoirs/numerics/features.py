@@ -33,3 +33,13 @@ def monomials(h: Array, degree: int) -> Array:
             np.multiply(out[i], previous[-count:], out=out[end : end + count])
             end += count
     return np.moveaxis(out, 0, -1)
+
+
+def terms(u: Array, degree: int) -> Array:
+    """The monomials of degrees 0..degree in the last axis."""
+    return np.ascontiguousarray(np.insert(monomials(u, degree), 0, 1.0, axis=-1))
+
+
+def squashed(u: Array, squash: float) -> Array:
+    """tanh(squash u), which is bounded for any input; u itself if `squash` is 0."""
+    return np.tanh(squash * u) if squash else u

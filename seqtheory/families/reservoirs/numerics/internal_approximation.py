@@ -33,7 +33,11 @@ def closeness(one: Dynamics, other: Dynamics, starts: Array, low: float, high: f
     size, start = float(lengths(starts).max()), float(lengths(starts[0] - starts[1]))
     if isinstance(one, Leaky) and isinstance(other, Leaky) and one.saturate == other.saturate:
         return Closeness(*_leaky(one, other, size, max(abs(low), abs(high)) * one.U.shape[1] ** 0.5), start)
-    if isinstance(one, Affine) and isinstance(other, Affine) and one.degree == other.degree:
+    if (
+        isinstance(one, Affine)
+        and isinstance(other, Affine)
+        and (one.degree, one.squash) == (other.degree, other.squash)
+    ):
         alike = np.array_equal(one.centre, other.centre) and np.array_equal(one.gain, other.gain)
         return Closeness(*_affine(one, other, size, low, high), start) if alike else None
     return None

@@ -1,0 +1,132 @@
+"""The constructed state-affine system."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import seqtheory as st
+from seqtheory.families.reservoirs.numerics import bilinear
+from seqtheory.families.reservoirs.numerics.basis import orthonormal
+from seqtheory.families.reservoirs.numerics.bilinear import Runs, System
+
+T, A, L = st.targets, st.architectures, st.laws
+
+
+def constructed(target, architecture="state_affine", **keywords):
+    return st.sweep(target, architecture, solver="construct", **{"effort": "fast", "horizon": 64} | keywords)
+
+
+def random_system(rng, states, terms=3, outputs=2):
+    transitions = 0.2 * rng.standard_normal((terms, states, states + 1))
+    return System(transitions, rng.standard_normal(states), rng.standard_normal((outputs, states + 1)))
+
+
+def test_gradient_and_curvature_against_differences():
+    rng = np.random.default_rng(0)
+    system, emphasis = random_system(rng, 2), np.array([[1.0], [0.5], [2.0]])
+    runs = Runs(rng.standard_normal((4, 6, 3)), rng.standard_normal((4, 3, 2)), emphasis[:, 0])
+
+    def outputs(step):
+        moved = system.moved(step)
+        return (emphasis * (moved.states(runs)[:, 4:] @ moved.readout.T)).ravel()
+
+    J = np.column_stack([(outputs(step) - outputs(-step)) / 2e-6 for step in 1e-6 * np.eye(system.size)])
+    errors = (emphasis * runs.y).ravel() - outputs(np.zeros(system.size))
+    assert bilinear._descent(system, runs)[0] == pytest.approx(J.T @ errors / 24, abs=1e-8)
+    assert bilinear._curvature(system, runs, np.arange(4), np.full(4, 0.25)) == pytest.approx(J.T @ J / 24, abs=1e-8)
+
+
+def test_the_mean_square_rate():
+    """h <- (0.6 + 0.9 x) h has a mean that dies out and a variance that grows."""
+    system = System(np.array([[[0.6, 0.0]], [[0.9, 1.0]]]), np.zeros(1), np.ones((1, 2)))
+    assert system.radius() == pytest.approx(1.17)
+    assert system.stabilised().radius() == pytest.approx(0.99)
+    assert system.with_states(12).radius() == pytest.approx(1.17)
+
+
+def test_the_basis_is_orthonormal_and_drops_what_the_law_repeats():
+    x = np.random.default_rng(0).choice([-1.0, 1.0], (4096, 2))
+    basis = orthonormal(x, np.zeros(2), np.ones(2), 0.0, 4)
+    values = basis.at(x, 4)
+    assert values.T @ values / len(x) == pytest.approx(np.eye(4), abs=1e-12)
+    assert values[:, 0] == pytest.approx(1)
+
+
+def test_a_state_affine_target_is_recovered():
+    """The default Volterra series has three states."""
+    table = constructed("volterra", width=[2, 3, 5]).table
+    assert table.lower[0] < table.error[0] < 2 * table.lower[0]
+    assert (table.error[1:] < 1e-9).all()
+    assert list(table.states) == [2, 3, 5]
+    assert (table.mean_square_rate < 1).all()
+
+
+@pytest.mark.parametrize("target", [T.PowerLaw(), T.Multichannel(T.DampedOscillation())], ids=["scalar", "matrix"])
+def test_a_linear_target_is_met_as_well_as_by_a_linear_rnn(target):
+    best = st.sweep(target, "linear_rnn", width=[1, 3], horizon=64).table.error
+    assert (constructed(target, width=[1, 3]).table.error < 1.05 * best).all()
+
+
+def test_a_short_run_is_not_fitted_at_its_last_steps_alone():
+    target = T.Kernel(np.random.default_rng(0).standard_normal(32) * 0.85 ** np.arange(32))
+    best = st.sweep(target, "linear_rnn", width=2, horizon=16).table.error[0]
+    assert constructed(target, width=2, horizon=16).table.error[0] < 1.05 * best
+
+
+@dataclass(frozen=True)
+class Limiter(T.Hammerstein):
+    """One state holds it, but no polynomial of a Gaussian input does."""
+
+    law: st.InputLaw = L.Gaussian(1e-100)
+
+    def respond(self, x):
+        return 1e100 * self.linear.respond(np.tanh(1e100 * x))
+
+
+def test_unbounded_inputs_get_a_bounded_basis(tmp_path):
+    constructed(T.Hammerstein(law=L.Gaussian()), width=1, out=tmp_path)
+    results = st.load(tmp_path)
+    (row,), x = results.rows, np.array([[[0.5], [1e9], [-3.0]]])
+    model = results.fitted(row["trial"])
+    assert model.weights["squash"] > 0
+    assert row["error"] < 1e-3
+    assert model.predict(x) == pytest.approx(T.Hammerstein().respond(x), abs=0.05)
+
+    import torch
+
+    assert model.module()(torch.tensor(x)).detach().numpy() == pytest.approx(model.predict(x))
+
+
+def test_units_do_not_matter():
+    assert constructed(Limiter(), width=1).table.error[0] < 1e97
+
+
+@pytest.mark.parametrize("horizon", [1, 2, 5])
+def test_short_runs(horizon):
+    (row,) = constructed("wiener", width=2, horizon=horizon).rows
+    assert row["error"] < 0.2 * row["target_std"]
+
+
+def test_budget_states_and_a_given_order():
+    (row,) = constructed("wiener", A.StateAffine(order=1), states=2, horizon=16).rows
+    assert (row["width"], row["order"], row["parameters"]) == (2, 1, 2 * 2 * 3 + 3 + 1)
+
+
+def test_the_forms():
+    drawn, learned = A.StateAffine(), A.StateAffine().for_solver("construct")
+    assert drawn.for_solver("ridge") is drawn
+    assert drawn.spec == A.StateAffine(order=3).spec
+    assert drawn.spec["parameters"]["order"] == 3
+    assert [learned.order_for(inputs) for inputs in (1, 2, 3, 100)] == [16, 8, 4, 1]
+    assert learned.ladder("width", T.NARMA(), 256) == (1, 2, 4, 8)
+
+
+@pytest.mark.parametrize("fields", [{"structure": "nilpotent"}, {"readout": "neural"}, {"radius": 0.5}])
+def test_other_forms_are_declined(fields):
+    assert constructed("wiener", A.StateAffine(**fields), width=2).rows[0]["status"] == "declined"
+
+
+def test_too_wide():
+    with pytest.raises(st.InputError, match="at most 32"):
+        constructed("wiener", width=33)
