@@ -28,6 +28,10 @@ CONTRACT = ("contract",)  # Lets a product and a sum fuse.
 helper = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 """For a function that takes or gives lanes, which only compiled code can call."""
 
+inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", _nrt=False)
+"""The same for one that neither makes nor returns an array. It counts no references, which would cost as much as a
+short loop."""
+
 
 class Lanes(types.Type):
     """Numba's type for `count` numbers of the type `real`."""
@@ -206,7 +210,7 @@ def scratch(rows: int, columns: int, like: Array) -> Array:
     return lanes(numbers)
 
 
-@helper
+@inner
 def clear(matrix: Array) -> None:
     """Set a matrix of lanes or blocks to zero."""
     for row in range(matrix.shape[0]):

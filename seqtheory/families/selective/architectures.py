@@ -117,7 +117,7 @@ class MatrixState(Selective, ABC):
 
     decay: ClassVar[Literal["head", "key"] | None] = None
     delta_rule: ClassVar[bool] = False
-    scales_values: ClassVar[bool] = False
+    is_mamba2: ClassVar[bool] = False
 
     heads: Count = 1
     key_size: Count | None = None
@@ -138,7 +138,7 @@ class MatrixState(Selective, ABC):
             writes=getattr(self, "reflections", 1),
             decay=self.decay,
             delta_rule=self.delta_rule,
-            mamba2=self.scales_values,
+            mamba2=self.is_mamba2,
         )
 
     def _head_sizes(self, width: int) -> tuple[int, int]:
@@ -171,7 +171,7 @@ class Mamba2(MatrixState):
     """Mamba-2's core: S <- a S + step k v', with one factor a = exp(-step rate) for each head."""
 
     decay: ClassVar[Literal["head"]] = "head"
-    scales_values: ClassVar[bool] = True
+    is_mamba2: ClassVar[bool] = True
 
     feedforward: Natural = 0
     negative_eigenvalues: bool = False

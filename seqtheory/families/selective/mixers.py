@@ -7,9 +7,16 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
 
-from seqtheory.families.selective.operations import Carry, mamba_scan, matrix_scan, min_gru_scan, normalised, softplus
+from seqtheory.families.selective.operations import (
+    Carry,
+    gated,
+    mamba_scan,
+    matrix_scan,
+    min_gru_scan,
+    normalised,
+    softplus,
+)
 from seqtheory.families.selective.parts import RMS_FLOOR, Convolution, Linear, RMSNorm
 from seqtheory.families.selective.sizes import Layer, MambaLayer, MatrixLayer, MinGRULayer
 
@@ -52,7 +59,7 @@ class MatrixMixer(nn.Module):
         layer = self.layer
         q = self._features("q", x, carry).unflatten(0, (layer.heads, -1))
         k, v = (self._features(name, x, carry).unflatten(0, (layer.writes, layer.heads, -1)) for name in "kv")
-        decay, beta, written = None, None, v
+        decay = beta = None
         if layer.delta_rule:
             ones = k.new_ones(layer.keys)
             k = normalised(k, ones, KEY_FLOOR)
@@ -64,16 +71,16 @@ class MatrixMixer(nn.Module):
             if layer.negative and not layer.delta_rule:
                 decay = 2 * decay - 1
             if layer.mamba2:
-                written = v * step[:, None]
-        o = matrix_scan(q, k, written, decay, beta, carry)
+                k = k * step[:, None]
+        o = matrix_scan(q, k, v, decay, beta, carry)
         if layer.bare:
             return o.flatten(0, 1)
         if not layer.decay:
             return self.norm(o).flatten(0, 1)
-        gate = silu(self.gate(x)).view(o.shape)
+        gate = self.gate(x).view(o.shape)
         if layer.mamba2:
-            return self.norm(gate * (o + self.skip[:, None, None, None] * v.squeeze(0))).flatten(0, 1)
-        return (gate * self.norm(o)).flatten(0, 1)
+            return self.norm(gated(gate, o, v.squeeze(0), self.skip)).flatten(0, 1)
+        return gated(gate, self.norm(o)).flatten(0, 1)
 
     def _features(self, name: str, x: Tensor, carry: Carry | None) -> Tensor:
         projected = getattr(self, name)(x)
@@ -103,7 +110,7 @@ class MambaMixer(nn.Module):
         u = self.filter(self.u(x), carry)
         step = softplus(self.step(self.narrow(u)))
         y = mamba_scan(u, step, self.log_rate.exp(), self.B(u), self.C(u), self.layer.negative, carry)
-        return torch.addcmul(y, self.skip[:, None, None], u) * silu(self.gate(x))
+        return gated(self.gate(x), y, u, self.skip)
 
 
 class MinGRUMixer(nn.Module):

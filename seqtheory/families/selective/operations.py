@@ -14,7 +14,7 @@ from torch import Tensor
 
 from seqtheory.core.errors import InputError
 from seqtheory.families.selective import portable
-from seqtheory.families.selective.compiled import diagonal, local, matrix
+from seqtheory.families.selective.compiled import diagonal, gates, local, matrix
 from seqtheory.numerics.lanes import LANES
 from seqtheory.training.compiled import Backward, Forward, differentiable, is_compilable
 
@@ -59,7 +59,8 @@ def matrix_scan(
     k, v, beta = (absent if each is None else _interleaved(each) for each in (k, v, beta))
     sequences = q, k, v, absent if decay is None else decay, beta
     shape = *q.shape[:2], v.shape[1]
-    o = _run(matrix.forward, matrix.backward, portable.matrix, (), sequences, (), shape, carry)
+    forward = partial(matrix.forward, torch.is_grad_enabled())
+    o = _run(forward, matrix.backward, portable.matrix, (), sequences, (), shape, carry)
     return o[:, :, writes - 1 :: writes]
 
 
@@ -95,10 +96,22 @@ def normalised(x: Tensor, gain: Tensor, floor: float) -> Tensor:
     return differentiable(forward, local.normalisation_backward, groups, gain).view(x.shape)
 
 
+def gated(gate: Tensor, x: Tensor, bypass: Tensor | None = None, skip: Tensor | None = None) -> Tensor:
+    """silu(gate) (x + skip bypass), where `skip` has a factor for each index of the first axis."""
+    if not is_compilable(gate, x) or x.numel() % (len(x) * LANES):
+        if bypass is not None and skip is not None:
+            x = x + skip.view(-1, *[1] * (x.ndim - 1)) * bypass
+        return torch.nn.functional.silu(gate) * x
+    if bypass is None or skip is None:
+        bypass, skip = x.new_empty(len(x), 0), x.new_empty(0)
+    rows = (each.flatten(1) for each in (gate, x, bypass))
+    return differentiable(gates.gated_forward, gates.gated_backward, *rows, skip).view(x.shape)
+
+
 def softplus(x: Tensor) -> Tensor:
     """log(1 + exp(x))."""
     if is_compilable(x, x) and x.numel() % LANES == 0:
-        return differentiable(local.softplus_forward, local.softplus_backward, x)
+        return differentiable(gates.softplus_forward, gates.softplus_backward, x)
     return torch.logaddexp(x, x.new_zeros(()))  # torch's own softplus jumps at 20, where it turns to x.
 
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from seqtheory.families.selective.operations import Carry, normalised, short_convolution
+from seqtheory.families.selective.operations import Carry, gated, normalised, short_convolution
 from seqtheory.training.tensors import normal, zeros
 
 RMS_FLOOR = 1e-5  # Added to the mean square, as in the published layers.
@@ -58,4 +58,4 @@ class FeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         z = self.norm(x)
-        return self.down(nn.functional.silu(self.gate(z)) * self.up(z))
+        return self.down(gated(self.gate(z), self.up(z)))

@@ -38,7 +38,7 @@ class Layer:
 class MatrixLayer(Layer):
     """`heads` matrices of `keys` rows and `values` columns, each written `writes` times a step.
 
-    `decay` says what has a factor of its own. With `mamba2`, values are scaled by the step size, as in that model.
+    `decay` says what has a factor of its own. With `mamba2`, writes are scaled by the step size, as in that model.
     """
 
     heads: int

@@ -143,6 +143,13 @@ def test_softplus_and_the_exponential_are_exact_to_rounding(dtype):
     torch.testing.assert_close(factors, (-x).exp(), rtol=rounding, atol=0)
 
 
+def test_the_gate_is_torchs_also_where_it_saturates():
+    gate, x, bypass, skip = 300 * normal(3, 8, 16), normal(3, 8, 16), normal(3, 8, 16), normal(3)
+    for scale in 1, 0.01:
+        expected = torch.nn.functional.silu(scale * gate) * (x + skip[:, None, None] * bypass)
+        assert_same(operations.gated(scale * gate, x, bypass, skip), expected, [gate, x, bypass, skip], 1e-14)
+
+
 def test_the_public_scan_names_shapes_that_do_not_fit():
     u, B = torch.ones(2, 5, 3), torch.ones(2, 5, 4)
     with pytest.raises(st.InputError, match=r"rate \(channels, states\).*\(4, 3\)"):

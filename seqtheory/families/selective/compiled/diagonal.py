@@ -8,7 +8,7 @@ import numpy as np
 from seqtheory.families.selective.compiled.tiles import load, store
 from seqtheory.numerics.activations import compiled
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.lanes import LANES, aligned, clear, exp, helper, lanes, scratch, total, zero
+from seqtheory.numerics.lanes import LANES, aligned, clear, exp, inner, lanes, scratch, total, zero
 
 
 @compiled
@@ -78,7 +78,7 @@ def mamba_backward(
     return du, dstep, dB, dC, drate
 
 
-@helper
+@inner
 def _advance(
     reach: int, u: Array, step: Array, B: Array, C: Array, poles: Array, y: Array, h: Array, fades: Array, move: int
 ) -> None:

@@ -1,10 +1,10 @@
-"""The short convolution, the normalisation and softplus, on which torch would spend more than on the recurrence."""
+"""The short convolution and the normalisation, each in one pass over memory where torch takes several."""
 
 import numpy as np
 
-from seqtheory.numerics.activations import compiled, expm1, sigmoid
+from seqtheory.numerics.activations import compiled, sigmoid
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.lanes import LANES, aligned, exp, helper, lanes, relu, total, zero
+from seqtheory.numerics.lanes import LANES, aligned, inner, lanes, total, zero
 
 
 @compiled
@@ -83,32 +83,7 @@ def normalisation_backward(x: Array, gain: Array, y: Array, scale: Array, dy: Ar
     return dx, dgain
 
 
-@compiled
-def softplus_forward(numbers: Array) -> tuple[Array]:
-    """max(x, 0) + log(1 + e) for e = exp(-|x|), by the series of 2 artanh(s) at s = e / (2 + e) <= 1 / 3."""
-    results = aligned(numbers.shape, numbers)
-    x, y = lanes(numbers.ravel()), lanes(results.ravel())
-    terms = 7 if numbers.dtype.type(1) + numbers.dtype.type(1e-10) == 1 else 16  # Enough for float32, or float64.
-    for n in range(len(x)):
-        e = exp(0 - relu(x[n]) - relu(0 - x[n]))
-        s, series = e / (2 + e), zero(x)
-        for term in range(terms - 1, -1, -1):
-            series = series * (s * s) + 2 / (2 * term + 1)
-        y[n] = relu(x[n]) + s * series
-    return (results,)
-
-
-@compiled
-def softplus_backward(x: Array, y: Array, dy: Array) -> tuple[Array]:
-    """The gradient of x. The slope is 1 - exp(-y)."""
-    dx = aligned(x.shape, x)
-    flat_dx, flat_y, flat_dy = dx.ravel(), y.ravel(), dy.ravel()
-    for n in range(len(flat_dx)):
-        flat_dx[n] = -flat_dy[n] * expm1(-flat_y[n])
-    return (dx,)
-
-
-@helper
+@inner
 def _filter(x: Array, taps: Array, bias: float, batch: int, y: Array, copy: Array) -> None:
     y.fill(bias)
     for lag in range(len(taps)):
@@ -117,14 +92,14 @@ def _filter(x: Array, taps: Array, bias: float, batch: int, y: Array, copy: Arra
         copy[n] = y[n]
 
 
-@helper
+@inner
 def _add(factor: float, x: Array, y: Array) -> None:
     """y += factor x, as far as both reach."""
     for n in range(min(len(x), len(y))):
         y[n] += factor * x[n]
 
 
-@helper
+@inner
 def _dot(x: Array, y: Array) -> float:
     """x.y over the length of x. Numba would not vectorise the sum, since that reorders it."""
     x_lanes, y_lanes = lanes(x), lanes(y)
