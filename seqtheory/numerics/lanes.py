@@ -9,14 +9,14 @@ import math
 import operator
 from typing import Any
 
-import numba
+import numba.extending
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
 from seqtheory.numerics.arrays import Array
 
@@ -25,10 +25,13 @@ BLOCK = 4  # Independent sums, enough to hide the latency of a multiply-add.
 CACHE_LINE = 64  # Bytes.
 CONTRACT = ("contract",)  # Lets a product and a sum fuse.
 
-helper = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+intrinsic: Any = numba.extending.intrinsic  # Its annotations count the first argument, which callers do not give.
+_INTERNAL: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+helper = numba.njit(**_INTERNAL)
 """For a function that takes or gives lanes, which only compiled code can call."""
 
-inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy", _nrt=False)
+inner = numba.njit(**_INTERNAL | {"_nrt": False})
 """The same for one that neither makes nor returns an array. It counts no references, which would cost as much as a
 short loop."""
 
