@@ -43,6 +43,8 @@ class Entry(NamedTuple):
     @property
     def error_text(self) -> str:
         point = self.point
+        if point.at_floor and point.interval:
+            return f"no mistake on the test sample (95% interval: up to {bound_text(point.interval[1], 'upper', 2)})"
         return "the numerical floor" if point.at_floor else f"{'at least ' * point.from_below}{point.error:.3g}"
 
 
@@ -113,9 +115,10 @@ class Ranking(NamedTuple):
         a, b = self.first.architecture, self.second.architecture
         points = [entry.point for standing in (self.first, self.second) for entry in standing.entries]
         few = any(point.is_random and len(point.lineages) < MIN_SEEDS for point in points)
+        best = "makes no mistake" if points[0].interval else "reaches the numerical floor"
         finding = {
             "wins": f"{a} wins" + f" at the {LEVEL:.0%} level" * any(not point.is_certain for point in points),
-            "floor": "more than one architecture reaches the numerical floor",
+            "floor": f"more than one architecture {best}",
             "tie": f"{a} and {b} tie",
             "undecided": "there are too few seeds for a winner" if few else "no winner is established",
         }[self.outcome]

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from seqtheory.analysis.protocol import protocol
 from seqtheory.core.architecture import Budget
 from seqtheory.core.norm import ACCURACY_PARAMETERS, STANDARD_ERRORS, STANDARD_FAMILIES
+from seqtheory.engine.references import is_recorded
 from seqtheory.engine.registry import BUILT_IN
 from seqtheory.engine.results import Results
 from seqtheory.engine.store import Record
@@ -29,8 +30,18 @@ class Task(NamedTuple):
     horizon: int | str | None
 
     def __str__(self) -> str:
-        lags = "" if self.horizon is None else f", {self.horizon} lags"
+        lags = "" if self.horizon is None else f", {self.horizon} {'steps' if self.is_rate else 'lags'}"
         return f"{self.target} in {self.norm}{lags}"
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether the error is a share of wrong answers, which may be 0, and follows no law of approximation."""
+        return self.norm == "error_rate"
+
+    @property
+    def quantity(self) -> str:
+        """The error's name, for an axis."""
+        return "error rate" if self.is_rate else f"{self.norm} error"
 
 
 @dataclass(frozen=True)
@@ -85,8 +96,16 @@ class Point:
 
     @property
     def is_recorded(self) -> bool:
-        """Whether the test rows are a recording's. In format 1 only the column `rmse.0` shows that."""
-        return "output_scale" in self.rows[0] or "rmse.0" in self.rows[0]
+        """Whether the test rows are a recording's."""
+        return is_recorded(self.rows[0])
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """For a rate of mistakes, the ends of the 95% intervals of the seeds that give its median."""
+        if any(row.get("error_high") is None for row in self.rows):
+            return None
+        low = statistics.median_low(row["error_low"] for row in self.rows)
+        return low, statistics.median_high(row["error_high"] for row in self.rows)
 
     @property
     def validation(self) -> float | None:
@@ -98,7 +117,7 @@ class Point:
     def achieved(self) -> float | None:
         """An error that a saved model does not exceed, allowing for sampling. Estimates from below give none."""
         known = (row for row in self.rows if not row["from_below"])
-        return min((row["error"] + STANDARD_ERRORS * (row["error_se"] or 0.0) for row in known), default=None)
+        return min((ceiling(row, STANDARD_ERRORS) for row in known), default=None)
 
     @property
     def se(self) -> float | None:
@@ -130,7 +149,7 @@ class Point:
     @property
     def confidence(self) -> float:
         """The probability that `lower` holds: 1 for a proof."""
-        return self.rows[0]["lower_confidence"] or 1.0
+        return self.rows[0].get("lower_confidence") or 1.0
 
     @property
     def upper(self) -> float | None:
@@ -241,6 +260,11 @@ class Constant(NamedTuple):
         return f"{'~' * self.is_sampled}{self.error:.3g}"
 
 
+def ceiling(row: Row, standard_errors: float) -> float:
+    """The error and so many standard errors. With few mistakes that is too little, so a rate gets its interval."""
+    return max(row["error"] + standard_errors * (row["error_se"] or 0.0), row.get("error_high") or 0.0)
+
+
 def grouped[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     """The items by key, in order of first appearance."""
     groups: dict[K, list[T]] = defaultdict(list)
@@ -253,7 +277,11 @@ def curves(results: Results) -> list[Curve]:
     """The curves in `results`. Each runs along the axis on which its trials take the most values."""
     solved = (row for row in results.rows if row["status"] in ("ok", "diverged"))
     shared = ("target", "norm", "horizon", "architecture", "solver", "method", "effort", "measure")
-    alike = grouped(solved, lambda row: tuple(row[column] for column in shared)).values()
+
+    def kind(row: Row) -> tuple[Any, ...]:
+        return *(row[column] for column in shared), *results.records[row["trial"]]["spec"]["budget"]
+
+    alike = grouped(solved, kind).values()
     return [curve for rows in alike for curve in _curves(rows, results.records)]
 
 

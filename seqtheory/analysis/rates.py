@@ -15,6 +15,7 @@ import numpy as np
 import scipy
 
 from seqtheory.analysis.curves import Curve
+from seqtheory.core.rounding import BITS
 from seqtheory.numerics.arrays import Array
 
 Term = Callable[[Array], Array]
@@ -101,6 +102,8 @@ def fit_rate(budgets: Sequence[float], errors: Sequence[float], floors: Sequence
 
 def rate_of(curve: Curve) -> Rate | None:
     """The law of a curve, on the budgets below the first at which a trial diverged."""
+    if curve.task.is_rate or curve.axis == BITS:  # These end in a cliff, or in the unrounded error.
+        return None
     limit = min((row[curve.axis] for row in curve.diverged), default=np.inf)
     points = [point for point in curve.points if point.x < limit]
     return fit_rate([p.x for p in points], [p.error for p in points], [p.floor for p in points])

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import scipy
 
-from seqtheory.analysis.curves import Constant, Point, Row
+from seqtheory.analysis.curves import Constant, Point, Row, ceiling
 from seqtheory.core.norm import STANDARD_ERRORS
 
 LEVEL = 0.05  # The customary chance of a false finding; here, of naming any winner among equals.
@@ -64,9 +64,10 @@ def ranges(point: Point, level: float) -> tuple[list[float], list[float]]:
 
 
 def _range(row: Row, z: float) -> tuple[float, float]:
-    doubt = z * (row["error_se"] or 0.0) + row["floor"]
-    least = row["error"] if row["error_low"] is None else row["error_low"]
-    return max(least - doubt, row["lower"] or 0.0), math.inf if row["from_below"] else row["error"] + doubt
+    least = row["error"] - z * (row["error_se"] or 0.0)
+    least = min(least, math.inf if row["error_low"] is None else row["error_low"])
+    most = math.inf if row["from_below"] else ceiling(row, z) + row["floor"]
+    return max(least - row["floor"], row["lower"] or 0.0), most
 
 
 def beats(a: Point, b: Point, level: float) -> bool:

@@ -74,7 +74,8 @@ def training(among: Iterable[Curve]) -> str:
 def still_improving(among: Iterable[Curve]) -> str:
     """A sentence, after a space, on the trained errors that may be limited by their steps; empty if none is."""
     trained = {curve.identity: curve for curve in among if curve.is_trained}.values()
-    rows = [row for curve in trained for point in curve.points for row in point.rows if row.get("steps")]
+    fits = {point.fit or id(point): point for curve in trained for point in curve.points}.values()
+    rows = [row for point in fits for row in point.rows if row.get("steps")]
     late = sum((row.get("best_step") or 0) > LATE * row["steps"] for row in rows)
     words = f" {late} of {len(rows)} trainings were best in their last tenth, so more steps may lower their errors."
     return words if late else ""

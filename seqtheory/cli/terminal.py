@@ -13,19 +13,21 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
-from seqtheory.analysis.claims import bound_text
+from seqtheory.analysis.claims import bound_text, confidence_text
 from seqtheory.analysis.curves import (
     Constant,
     Curve,
     Point,
     asks_states,
     best_constant,
+    confidence_of,
     curves,
     grouped,
     labelled,
     protocols,
 )
 from seqtheory.analysis.lengths import Scores, names, shared_fits
+from seqtheory.analysis.unbounded import unbounded
 from seqtheory.analysis.verdicts import caveats, verdict
 from seqtheory.engine.results import Results
 from seqtheory.training.files import STATUS
@@ -116,7 +118,10 @@ def show_results(results: Results) -> None:
         _show_curves(same_task, repeated, min(len(tasks), MAX_TASKS))
         if constant := best_constant(same_task):
             say(f"The best constant predictor has error {constant}.")
-        say("\n".join([*protocols(curve for curve in same_task if curve not in repeated), verdict(same_task)]))
+        if confidence := confidence_text(confidence_of(point for curve in same_task for point in curve.points)):
+            say(f'A lower bound marked "~" rests on random draws, and holds with {confidence}.')
+        trained = protocols(curve for curve in same_task if curve not in repeated)
+        say("\n".join([*unbounded(same_task, results), *trained, verdict(same_task)]))
     if len(tasks) > MAX_TASKS:
         say(f"\n{len(tasks) - MAX_TASKS:,} more targets or horizons are in the report.")
     for same_target in shared[:MAX_TASKS]:
@@ -178,8 +183,8 @@ def _error(point: Point) -> str:
 
 
 def _row(point: Point, constant: Constant | None, by_states: bool) -> list[str]:
-    lower = bound_text(point.lower, "lower") or ""
-    ratio = "floor" if point.at_floor else f"{point.gap:.2f}" if point.gap else ""
+    lower = "~" * (point.confidence < 1) + (bound_text(point.lower, "lower") or "")
+    ratio = "floor" if point.at_floor and not point.interval else f"{point.gap:.2f}" if point.gap else ""
     states = f"{point.states:,}" if by_states and point.states is not None else ""
     model = [str(point.x), states, f"{point.parameters:,}"]
     return [*model, lower, ratio, _error(point), point.spread or "", caveats(point, constant) or ""]

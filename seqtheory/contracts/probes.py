@@ -16,6 +16,7 @@ from seqtheory.core.bound import Bound
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Method, Problem
+from seqtheory.core.rounding import BITS
 from seqtheory.core.solver import Runtime
 from seqtheory.core.target import Horizon, KernelTarget, Target
 from seqtheory.engine import choose, registry
@@ -124,7 +125,7 @@ def probes(component: Component) -> list[Ladder]:
 
 def _height(ladder: Ladder) -> float:
     """The ladder's bound at its highest, relative to the zero model's root mean square error."""
-    claims = (ladder.bounds[0].evaluate(ladder.problem, job.budget) for job in ladder.jobs)
+    claims = (ladder.bounds[0].evaluate(ladder.scored, ladder.scored_budget(job.budget)) for job in ladder.jobs)
     size = float(np.sqrt(np.mean(draw(ladder.problem.target)[1] ** 2)))
     return max(claim.value for claim in claims if claim) / size if size else math.inf
 
@@ -155,13 +156,13 @@ def _ladder(component: Component, problem: Problem, example: dict[str, Any], sca
     varied = next((axis for axis in larger if smaller[axis] < larger[axis]), next(iter(larger)))
     second = larger[varied] if smaller != larger else min(2 * larger[varied], problem.architecture.axes[varied].limit)
     budget: dict[str, Any] = {**larger, varied: sorted({smaller[varied], second})}
-    budget |= {axis: example[axis] for axis in budget.keys() & example.keys()}
+    budget |= {axis: example[axis] for axis in {*budget, BITS} & example.keys()}
     choices = example["solver"], example.get("norm", problem.norm), problem.horizon, problem.effort
     (ladder,) = plan(Request(problem.target, problem.architecture, budget, *choices), Runtime())
     if ladder.declined or not isinstance(component, Bound):
         return None if ladder.declined else ladder
     trivial = 0.0 if component.side == "lower" else math.inf
-    claims = (component.evaluate(ladder.problem, job.budget) for job in ladder.jobs)
+    claims = (component.evaluate(ladder.scored, ladder.scored_budget(job.budget)) for job in ladder.jobs)
     if not any(claim and claim.value != trivial for claim in claims):
         return None
     # A model's error refutes a lower bound, but only a lower bound refutes an upper one.

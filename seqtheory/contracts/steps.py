@@ -8,7 +8,7 @@ import numpy as np
 
 from seqtheory.contracts.maps import Contract, Map, require, require_close, tolerance
 from seqtheory.core.architecture import State
-from seqtheory.core.stepping import stepped
+from seqtheory.core.stepping import one_step, stepped
 from seqtheory.numerics.arrays import Array
 
 STEPS = 16  # of each run: past the usual buffers, and too few for an expanding recurrence to look like a jump
@@ -58,7 +58,7 @@ def _agreement(build: Callable[[], Any], x: Array, epsilon: float) -> None:
     cut = x.shape[1] // 2
     with torch.no_grad():
         require_close(y, build()(torch.tensor(x)).numpy(), "step() and forward() differ", epsilon)
-        resumed, _ = build().step(states[cut - 1], torch.tensor(x[:, cut]))
+        resumed, _ = one_step(build(), states[cut - 1], torch.tensor(x[:, cut]))
     require_close(resumed.numpy(), y[:, cut], "step() keeps something outside its state: a copy differs", epsilon)
 
 
@@ -77,7 +77,7 @@ def _affinity(state: State, module: Any, x: Array, epsilon: float) -> None:
     pasts[1, shared:] = pasts[0, shared:]
     ends = _run(module, pasts)[1][-1]
     with torch.no_grad():
-        results = module.step(torch.cat([ends, ends.mean(0, keepdim=True)]), torch.tensor(x[[0, 0, 0], -1]))
+        results = one_step(module, torch.cat([ends, ends.mean(0, keepdim=True)]), torch.tensor(x[[0, 0, 0], -1]))
     for name, (first, second, middle) in zip(("output", "next state"), results, strict=True):
         fault = f"{state}, but the {name} is not affine in the state"
         require_close(middle.numpy(), ((first + second) / 2).numpy(), fault, epsilon)

@@ -37,7 +37,7 @@ def precision(build: Callable[[], nn.Module], x: Tensor) -> Precision:
     Attention does the latter, silently, when its queries are float64 and its mask is float32.
     """
     own, converted = _materialised(build(), x), _materialised(build(), x)  # A run may leave a cache behind.
-    tensors, dtype, widens = _nudged(own), _input_dtype(own), False
+    tensors, dtype, widens = _nudged(own), input_dtype(own), False
     widened = {name: tensor.double() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
     for mode in MODES:
         true, y = output(own, tensors, x.to(dtype), *mode), output(converted, widened, x, *mode)
@@ -136,7 +136,7 @@ def _materialised(module: nn.Module, x: Tensor) -> nn.Module:
     """A lazy layer draws its weights on its first input."""
     if any(map(nn.parameter.is_lazy, _tensors(module).values())):
         with torch.no_grad():
-            module.eval()(x.to(_input_dtype(module)))
+            module.eval()(x.to(input_dtype(module)))
         module.train()
     return module
 
@@ -145,13 +145,14 @@ def _tensors(module: nn.Module) -> dict[str, Tensor]:
     return dict(module.named_parameters()) | dict(module.named_buffers())
 
 
-def _input_dtype(module: nn.Module) -> torch.dtype:
+def input_dtype(module: nn.Module) -> torch.dtype:
+    """That of the module's first floating-point tensor."""
     dtypes = (tensor.dtype for tensor in _tensors(module).values() if tensor.is_floating_point())
     return next(dtypes, torch.get_default_dtype())
 
 
 def _narrow_input(module: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
-    return args[0].to(_input_dtype(module))
+    return args[0].to(input_dtype(module))
 
 
 def _widen_output(module: nn.Module, args: tuple[Tensor, ...], y: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ import scipy
 from seqtheory.core.architecture import LOGITS, Architecture, Budget, builds_own_module
 from seqtheory.core.errors import InputError
 from seqtheory.core.rounding import Rounded, without_bits, without_grid
+from seqtheory.core.stepping import with_hooks
 from seqtheory.core.target import Signature, Units
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -99,7 +100,7 @@ class Model:
         """The same map as a torch module, from float64 to float64."""
         module = self.architecture.restore(self.budget, self.signature, self.weights)
         if LOGITS in self.weights:
-            module.register_forward_hook(_softmax)
+            module = with_hooks(module, None, _softmax)
         return module if self.units is None else _in_units(module, self.units)
 
 
@@ -108,18 +109,16 @@ def _in_units(module: "torch.nn.Module", units: Units) -> "torch.nn.Module":
 
     for name, values in units._asdict().items():
         module.register_buffer(f"units_{name}", torch.tensor(values.copy()))
-    module.register_forward_pre_hook(_standardise, prepend=True)
-    module.register_forward_hook(_restore_units)
-    return module
+    return with_hooks(module, _standardise, _restore_units)
 
 
-def _softmax(module: Any, args: tuple[Any, ...], y: Any) -> Any:
+def _softmax(module: Any, y: Any) -> Any:
     return y.softmax(-1)
 
 
-def _standardise(module: Any, args: tuple[Any, ...]) -> Any:
-    return (args[0] - module.units_x_offset) / module.units_x_scale
+def _standardise(module: Any, x: Any) -> Any:
+    return (x - module.units_x_offset) / module.units_x_scale
 
 
-def _restore_units(module: Any, args: tuple[Any, ...], y: Any) -> Any:
+def _restore_units(module: Any, y: Any) -> Any:
     return y * module.units_y_scale + module.units_y_offset

@@ -5,27 +5,28 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from seqtheory.core import foreign
 from seqtheory.core.architecture import State
 from seqtheory.core.errors import InputError
-from seqtheory.core.stepping import stepped
+from seqtheory.core.stepping import one_step, stepped
 from seqtheory.numerics.fixed_point import Grid, nearest
 
 
 def checked_step(module: Any, declared: State, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
-    """The module's `step` in float64. Raises InputError if the new state is not as large as declared."""
+    """The module's `step` in float64. Raises InputError if the new state is not as large as declared.
+
+    A cache of limited length may take some steps to fill, and grows at each of them.
+    """
     before = 0 if state is None else state.shape[1]
-    if foreign.keeps_own_precision(module):
-        dtype = foreign._input_dtype(module)
-        state, x = None if state is None else state.to(dtype), x.to(dtype)
-    y, state = module.step(state, x)
+    y, state = one_step(module, state, x)
     shape = (len(x), before + (declared.per_step or 0) if declared.size is None else declared.size)
-    if not (isinstance(state, Tensor) and state.is_floating_point() and state.shape == shape):
+    is_flat = isinstance(state, Tensor) and state.is_floating_point() and state.shape[:-1] == shape[:1]
+    is_filling = is_flat and declared.size is not None and before < state.shape[1] < declared.size
+    if not (is_filling or (is_flat and state.shape == shape)):
         given = f"{state.dtype} {tuple(state.shape)}" if isinstance(state, Tensor) else f"a {type(state).__name__}"
         raise InputError(
             f"{type(module).__name__}.step gives {given} as its state, and carried_state declares real numbers {shape}."
         )
-    return y.double(), state.double()
+    return y, state.double()
 
 
 class RoundedModule(nn.Module):
@@ -46,8 +47,9 @@ class RoundedModule(nn.Module):
         if not state.numel():
             return y, state
         assert self.declared.bits
-        entries = state.reshape(-1, len(self.spacing))
-        return y, nearest(entries, Grid(self.spacing, self.lowest), self.declared.bits, torch).reshape(state.shape)
+        grid = Grid(self.spacing[: state.shape[1]], self.lowest[: state.shape[1]])
+        entries = state.reshape(-1, len(grid.spacing))
+        return y, nearest(entries, grid, self.declared.bits, torch).reshape(state.shape)
 
     def forward(self, x: Tensor) -> Tensor:
         return stepped(self, x)

@@ -74,7 +74,8 @@ def _watch(model: Model, declared: State, x: Tensor, batches: int) -> tuple[Arra
         if time in replayed:
             steps.append(Step(state, current, y.clone(), after.clone()))
         state = after
-        newest = state[:, state.shape[1] - numbers :].numpy()
+        filled = torch.nn.functional.pad(state, (0, max(numbers - state.shape[1], 0)), value=math.nan)
+        newest = filled[:, filled.shape[1] - numbers :].numpy()
         sample[times == time] = newest[runs[times == time]]
         low, high = np.fmin(low, np.fmin.reduce(newest)), np.fmax(high, np.fmax.reduce(newest))
     return np.vstack([sample, low, high]), steps

@@ -1,8 +1,9 @@
 """What a model's error is read against: the best constant predictor, and the length of the runs that score it."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 import scipy
@@ -14,6 +15,7 @@ from seqtheory.core.model import Model
 from seqtheory.core.norm import Measurement, Norm
 from seqtheory.core.problem import Details, Problem
 from seqtheory.core.target import DataTarget, KernelTarget, Signature
+from seqtheory.core.tokens import TokenTask
 from seqtheory.core.two_time import TwoTimeTarget
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -35,6 +37,11 @@ def references(problem: Problem, norm: Norm, model: Model) -> Details:
     if isinstance(architecture, HasWindow) and (window := architecture.window(model.budget)):
         columns["window_length"] = int(window)
     return columns
+
+
+def is_recorded(columns: Mapping[str, Any]) -> bool:
+    """Whether a trial with these columns was scored on a recording. In format 1 only `rmse.0` shows that."""
+    return "output_scale" in columns or "rmse.0" in columns
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,8 @@ class _Zero(_Constant):
 
 
 def _constant_columns(problem: Problem, norm: Norm) -> Details:
+    if isinstance(problem.target, TokenTask):  # Its best constant is a label, which the error rate finds itself.
+        return {}
     try:
         best = _best_constant(problem, norm)
     except Exception:  # A plugin's norm may read what only its own architecture has. That must cost no trial.

@@ -11,6 +11,7 @@ from seqtheory.analysis.curves import (
     Constant,
     Curve,
     Point,
+    Task,
     Unit,
     asks_states,
     best_constant,
@@ -23,6 +24,7 @@ from seqtheory.analysis.curves import (
 )
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.significance import yardstick
+from seqtheory.core.rounding import BITS
 from seqtheory.core.study import Chart, Panel, Scale, Series
 from seqtheory.engine.results import Results
 
@@ -93,8 +95,16 @@ def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: 
             notes += [f"The fit is to {label}."] * (label != lead.solver)  # Too long for the legend.
     series += [*fitted, *_theory(lead, results)]
     series += _constant(constant, x)
-    ylabel, note = f"{first.task.norm} error", "\n".join(notes)
-    return Panel(first.family, first.axis, ylabel, series, floor=floor_of(points), note=note)
+    return error_panel(first.family, first.axis, first.task, series, points, notes)
+
+
+def error_panel(
+    title: str, xlabel: str, task: Task, series: Sequence[Series], points: Sequence[Point], notes: Sequence[str]
+) -> Panel:
+    """Errors on logarithmic axes, but for what may be 0: a rate of mistakes, or a number of states."""
+    xscale: Scale = "log" if all(x > 0 for each in series for x in each.x) else "linear"
+    yscale: Scale = "linear" if task.is_rate else "log"
+    return Panel(title, xlabel, task.quantity, series, xscale, yscale, floor_of(points), "\n".join(notes))
 
 
 def lower_label(points: Sequence[Point], remark: str | None = None) -> str:
@@ -114,6 +124,9 @@ def error_series(
     if counts[-1] > 1:
         notes.append("band: " + f"{counts[0]} to " * (len(counts) > 1) + f"{counts[-1]} seeds")
         low, high = [min(point.errors) for point in points], [max(point.errors) for point in points]
+    elif len(intervals := [point.interval for point in points if point.interval]) == len(points):
+        notes.append("band: 95% interval")
+        low, high = [ends[0] for ends in intervals], [ends[1] for ends in intervals]
     notes += [f"{diverged} diverged"] * bool(diverged)
     notes += ["estimate from below"] * any(point.from_below for point in points)
     notes += ["extrapolated"] * any(point.extrapolation for point in points)
@@ -149,11 +162,14 @@ def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None, uni
     of a number of parameters.
     """
     drawn: list[tuple[str, list[Point]]] = []
-    for alike in grouped(labelled(same_task), lambda pair: (pair[0].architecture, pair[0].made)).values():
+    for alike in grouped(
+        labelled(same_task), lambda pair: (pair[0].architecture, pair[0].made, _bits(pair[0]))
+    ).values():
         points = [point for curve, _ in alike for point in curve.points]
         if measure := yardstick(points):
             first = alike[0][0]
-            lines = [(f"{first.architecture}, {first.made}", _front(points, measure.scores, unit))]
+            name = ", ".join(filter(None, [first.architecture, first.made, _bits(first)]))
+            lines = [(name, _front(points, measure.scores, unit))]
         else:
             lines = [(f"{c.family}, {c.made if label == c.solver else label}", list(c.points)) for c, label in alike]
         drawn += lines
@@ -166,11 +182,15 @@ def _comparison_panel(same_task: Sequence[Curve], constant: Constant | None, uni
     if bounded:
         notes.insert(0, f"Dashed: each shape's {lower_label([point for _, line in bounded for point in line])}.")
     series += _constant(constant, [x for each in series for x in each.x])
-    ylabel, note = f"{same_task[0].task.norm} error", "\n".join(notes)
     title = "at equal parameter counts" if unit == "parameters" else "at equal numbers of states"
-    floor = floor_of([point for curve in same_task for point in curve.points])
-    scale: Scale = "log" if all(x > 0 for each in series for x in each.x) else "linear"  # A model may have no state.
-    return Panel(title, unit, ylabel, series, scale, floor=floor, note=note)
+    return error_panel(title, unit, same_task[0].task, series, [p for curve in same_task for p in curve.points], notes)
+
+
+def _bits(curve: Curve) -> str | None:
+    """How its state is rounded, if it is."""
+    if curve.axis == BITS:
+        return "the best of its bits"
+    return next((f"{value} bits" for axis, value in curve.fixed if axis == BITS), None)
 
 
 def _front(points: Sequence[Point], scores: Sequence[float], unit: Unit) -> list[Point]:

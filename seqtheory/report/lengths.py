@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from seqtheory.analysis.curves import Curve, Task, best_constant, grouped, protocols
 from seqtheory.analysis.lengths import Scores, names
 from seqtheory.core.study import Chart, Panel, Series
-from seqtheory.report.charts import MAX_CURVES, MAX_PANELS, error_series, floor_of
+from seqtheory.report.charts import MAX_CURVES, MAX_PANELS, error_panel, error_series
 
 Named = tuple[Scores, str]
 
@@ -42,5 +42,4 @@ def _panel(title: str, named: Sequence[Named], tasks: Mapping[Task, Sequence[Cur
         heights += constants.values()
     for length in sorted({scores.length for scores, _ in named if scores.length}):
         series.append(Series(f"trained on {length:,} steps", [length] * 2, [min(heights), max(heights)], "dotted"))
-    note = "\n".join(protocols(scores.curve for scores, _ in named))
-    return Panel(title, "horizon", f"{task.norm} error", series, floor=floor_of(points), note=note)
+    return error_panel(title, "horizon", task, series, points, protocols(scores.curve for scores, _ in named))

@@ -16,6 +16,10 @@ PROFILE = (
 
 def target_chart(label: str, preview: Arrays) -> Chart:
     """The target itself and, where it is linear, its complexity profile."""
+    if "scored" in preview:
+        return Chart(
+            f"The target {label}", "One sequence, with each answer at the step where it is due.", [_task(preview)]
+        )
     panels = []
     if "kernel" in preview:
         kernel = preview["kernel"]
@@ -38,6 +42,15 @@ def target_chart(label: str, preview: Arrays) -> Chart:
     profile = profile_of_preview(preview)
     caption = f"{PROFILE} {profile.caveat}".strip() if profile else ""
     return Chart(f"The target {label}", caption, panels + (profile.panels() if profile else []))
+
+
+def _task(preview: Arrays) -> Panel:
+    steps, due = np.arange(len(preview["x"])), preview["scored"].astype(bool)
+    series = [
+        Series("input", steps.tolist(), preview["x"][:, 0].tolist(), "points"),
+        Series("answer", steps[due].tolist(), preview["y"][due, 0].tolist(), "points"),
+    ]
+    return Panel("a sequence", "step", "token or value", series, "linear", "linear")
 
 
 def _channels(x: Array, values: Array, names: list[str]) -> list[Series]:

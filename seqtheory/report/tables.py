@@ -24,6 +24,9 @@ def accuracy(point: Point) -> str:
     row = point.rows[0]
     if point.from_below:
         return "estimate from below"
+    if interval := point.interval:
+        low, high = bound_text(interval[0], "lower"), bound_text(interval[1], "upper")
+        return f"test sample, 95% interval {low} to {high}"
     if point.at_floor:
         return "at the floor"
     if row["error_kind"] == "enclosed":

@@ -4,6 +4,7 @@ from seqtheory.core.architecture import Budget, HasKernel, HasLongestRun, HasWin
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import MAX_LAGS, DataTarget, KernelTarget
+from seqtheory.core.tokens import SequenceTask
 from seqtheory.sequences.reach import SHORTEST_RUN, reach
 
 # Rules of thumb. Each trades the time of a step against the memory that it can teach.
@@ -54,6 +55,8 @@ def default_length(problem: Problem, budget: Budget, uses_kernel: bool) -> int:
         if isinstance(horizon, int):
             return horizon
         return max(_memory(problem, KERNEL_TAIL, MAX_DEFAULT_LAGS), min(window, MAX_LAGS))
+    if isinstance(problem.target, SequenceTask) and isinstance(horizon, int):  # Another length is another task.
+        return horizon
     for_window = min(WINDOWS_PER_SEQUENCE * window, MAX_DEFAULT_LAGS)
     if isinstance(horizon, int):
         return min(horizon, max(MAX_DEFAULT_LENGTH, for_window))

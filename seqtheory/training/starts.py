@@ -1,16 +1,19 @@
 """Where a training starts, if not at random: at a construction, or at the weights in a results folder."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from seqtheory.core.architecture import LOGITS, Budget
+from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime
 from seqtheory.core.target import DataTarget
 from seqtheory.engine.choose import candidates
+from seqtheory.engine.references import is_recorded
 from seqtheory.engine.results import UNITS
 from seqtheory.engine.store import Record, Store
 from seqtheory.numerics.arrays import Arrays
@@ -59,8 +62,7 @@ def saw_validation(problem: Problem, start: str, job: Job) -> bool:
 
 
 def _is_recorded(record: Record) -> bool:
-    """Whether it was scored on a recording's test rows."""
-    return "rmse.0" in record["measurement"]["details"]
+    return is_recorded(record["measurement"]["details"])
 
 
 def _record(problem: Problem, folder: str, job: Job) -> Record:
@@ -70,8 +72,9 @@ def _record(problem: Problem, folder: str, job: Job) -> Record:
 
 def stored_records(problem: Problem, folder: str, budget: Budget) -> dict[int | None, Record]:
     """By seed, the folder's trial of this architecture and budget: of this target, if it has any."""
-    fitting = [record for record in _usable(problem, folder) if record["spec"]["budget"] == dict(budget)]
-    own = [record for record in fitting if _is(record["spec"]["target"], problem.target.spec)]
+    unset = dict.fromkeys(budget, 1)  # An architecture may have gained a depth since the model was stored.
+    fitting = [record for record in _usable(problem, folder) if unset | record["spec"]["budget"] == dict(budget)]
+    own = [record for record in fitting if _is(record["spec"]["target"], problem.target)]
     if isinstance(problem.target, DataTarget) and not own and any(map(_is_recorded, fitting)):
         raise InputError(
             f"solver.start: the models in {folder} were fitted to another recording or split, so they may have seen "
@@ -103,7 +106,7 @@ def _usable(problem: Problem, start: str) -> list[Record]:
             record
             for record in records
             if record["status"] == "ok"
-            and _is(record["spec"]["architecture"], problem.architecture.spec)
+            and _is(record["spec"]["architecture"], problem.architecture)
             and record["signature"] == list(problem.target.signature)  # type: ignore[call-overload]
             and record["spec"]["solver"]["parameters"].get("start") != path.resolve().name
         ]
@@ -111,5 +114,12 @@ def _usable(problem: Problem, start: str) -> list[Record]:
     return problem.shared(("stored starts", start), read)
 
 
-def _is(stored_spec: Record, spec: Record) -> bool:
-    return all(stored_spec[key] == spec[key] for key in ("name", "parameters"))
+def _is(stored_spec: Record, component: Component) -> bool:
+    """Whether the spec is the component's. A parameter that is newer than the spec must be at its default."""
+    spec, stored = component.spec, stored_spec["parameters"]
+    if stored_spec["name"] != spec["name"]:
+        return False
+    unknown = spec["parameters"].keys() - stored.keys()
+    newer = [field for field in dataclasses.fields(component) if field.name in unknown]
+    is_default = all(getattr(component, field.name) == field.default for field in newer)
+    return stored.items() <= spec["parameters"].items() and is_default

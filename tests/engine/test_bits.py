@@ -187,3 +187,16 @@ def test_steps_give_the_forward_pass(choice):
     module, x = architecture.initial(budget, signature, 0), torch.rand(4, 20, 2, dtype=torch.float64)
     torch.testing.assert_close(stepped(module, x), module(x), rtol=1e-10, atol=1e-12)
     assert states_of(module, x)[0].shape == (4, architecture.carried_state(budget, signature).size)
+
+
+@pytest.mark.parametrize("position", ["rotary", "learned"])
+def test_a_cache_that_is_still_filling_is_rounded(position):
+    model = st.architectures.Transformer(position, span=4, positions=8)
+    solver, norm = st.solvers.Gradient(steps=1), {"name": "sampled_l2", "steps": 1}
+    results = st.sweep("power_law", model, solver=solver, norm=norm, width=2, depth=1, horizon=8, bits=[None, 2, 40])
+    models = {row.get("bits"): results.model(row["trial"]) for row in results.rows}
+    x, states = torch.randn(16, 8, 1, dtype=torch.float64, generator=torch.Generator().manual_seed(0)), []
+    torch.testing.assert_close(models[40](x), models[None](x), atol=1e-9, rtol=0)
+    stepped(models[2], x, lambda state: states.append(state) or state)
+    assert states[0].shape[1] < states[-1].shape[1] == results.table.states[0]
+    assert max(len(column.unique()) for state in states for column in state.T) == 4
