@@ -1,10 +1,11 @@
 """The gated linear recurrences against the fastest published CPU code, forward and backward, in float32 on one thread.
 
-Needs the extra `peers`. Each recurrence is timed alone, and within its whole layer. Where no whole layer is published
-for a CPU, the peer's recurrence gets the same layer in plain torch. Outputs must agree before a time counts.
+Needs the extra `peers`. Each recurrence is timed alone, and within its whole layer. For the matrix layers, the peer's
+recurrence gets the same layer in plain torch. Outputs must agree before a time counts.
 """
 
 import importlib.metadata
+import importlib.util
 import runpy
 import time
 from functools import cache, partial
@@ -252,6 +253,9 @@ def speed_ups(name, part, prepare):
 
 
 def goals(names=("linear_attention", "gla", "mamba2", "deltanet", "gated_deltanet", "mamba", "min_gru")):
+    if not all(map(importlib.util.find_spec, ("transformers", "minGRU_pytorch"))):
+        print("The gated linear recurrences are left out: pip install -c constraints.txt -e '.[peers]'")
+        return
     torch.set_num_threads(1)
     torch.manual_seed(0)
     diagonal = {"mamba": (mamba_recurrence, mamba_layer), "min_gru": (min_gru_recurrence, min_gru_layer)}
