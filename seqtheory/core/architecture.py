@@ -1,5 +1,7 @@
 """Architectures: hypothesis families with named budget axes. An architecture never trains or scores."""
 
+import inspect
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -71,6 +73,13 @@ class Architecture(Component, ABC):
     kind: ClassVar[str] = "architecture"
     axes: ClassVar[Mapping[str, Axis]]
     domains: ClassVar[tuple[str, ...]] = ("sequence",)
+
+    def __init_subclass__(cls) -> None:
+        """Bounds rest on the state and the window, so a subclass that builds another module must declare them anew."""
+        super().__init_subclass__()
+        for promise in ("carried_state", "window"):
+            if _is_outdated(cls, promise):
+                setattr(cls, promise, _undeclared)
 
     def __post_init__(self) -> None:
         refuse_shadowing(type(self), axes="dict|Mapping", domains="tuple|list|Sequence")
@@ -160,6 +169,23 @@ class Architecture(Component, ABC):
 
         with torch.no_grad():
             return self.restore(budget, signature, weights)(torch.from_numpy(x.copy())).numpy()
+
+
+def _is_outdated(cls: type, promise: str) -> bool:
+    """Whether a class outside seqtheory has replaced a working `build` or `module` since the promise was made."""
+    since = [*itertools.takewhile(lambda base: promise not in vars(base), cls.__mro__)]
+    if not inspect.isfunction(getattr(cls, promise, None)) or cls.__mro__[len(since)] is Architecture:
+        return False
+    for name in ("build", "module"):
+        methods = {base: vars(base)[name] for base in cls.__mro__ if inspect.isfunction(vars(base).get(name))}
+        working = [base for base, method in methods.items() if not getattr(method, "__isabstractmethod__", False)]
+        if len(working) > 1 and working[0] in since and not working[0].__module__.startswith("seqtheory."):
+            return True
+    return False
+
+
+def _undeclared(self: Architecture, budget: Budget, signature: Signature | None = None) -> None:
+    return None
 
 
 def builds_own_module(architecture: Architecture) -> bool:

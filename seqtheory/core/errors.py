@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The request cannot be served. The message names the cause; the command line prints it without a traceback."""
 
 
+class Unmeasurable(InputError):
+    """A norm that serves the problem cannot measure this one model. Its trial is declined, with the message."""
+
+
 class BoundViolation(RuntimeError):
     """A number contradicts a proven bound, so the bound, the norm or the architecture has a defect."""
 

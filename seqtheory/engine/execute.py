@@ -17,7 +17,7 @@ import numpy as np
 
 from seqtheory.core.architecture import Budget
 from seqtheory.core.bound import Bound
-from seqtheory.core.errors import BoundViolation
+from seqtheory.core.errors import BoundViolation, Unmeasurable
 from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime, Solution
@@ -161,6 +161,8 @@ def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record
             "signature": list(astuple(model.signature)),
             "seconds": fit["seconds"] + time.perf_counter() - start,
         }
+    except Unmeasurable as error:
+        return record | {"status": "declined", "reason": str(error)}
     except Exception as error:
         return record | _failure(error)
     return record | {"files": fit["files"] | store.add_arrays("grid", grid)}

@@ -259,3 +259,42 @@ class Product(st.Architecture):
 def test_gradients_climb_to_an_input_that_no_linearisation_shows():
     problem = st.Problem(T.Kernel(np.zeros(32)), Product(), "hinf", 32)
     assert N.WorstCaseHinf().measure(problem, problem.model({}, {})).error == pytest.approx(3**-1.5, rel=1e-3)
+
+
+@pytest.mark.parametrize("inputs", [1, 2, 16])
+def test_a_loose_expansion_gives_no_bound_on_a_box_where_one_state_is_exact(inputs):
+    @dataclass(frozen=True)
+    class Loose(st.KernelTarget):
+        """0.5^s, expanded with a spurious slow mode that the remainder covers."""
+
+        def kernel(self, lags):
+            return 0.5**lags
+
+        def tail(self, start, p):
+            return (0.5**start / (1 - 0.5**p) ** (1 / p),) * 2
+
+        def expansion(self, start, stop):
+            rate, size = 2e-4, 1e-5
+            modes = st.Modes(np.array([np.log(2), rate]), np.array([1, size])[:, None, None]).after(start)
+            first = size * np.exp(-rate * start)
+            return st.Expansion(modes, l1=first / -np.expm1(-rate), l2=first / np.sqrt(-np.expm1(-2 * rate)))
+
+    target = T.Wiener(T.Multichannel(Loose(), inputs=inputs, outputs=1), "identity")
+    assert st.bounds.ContinuousState().evaluate(st.Problem(target, A.LinearRNN(), "sup", 2**15), {"width": 1}) is None
+
+
+def test_a_subclass_that_builds_another_module_inherits_no_promise():
+    class Renamed(A.TCN):
+        pass
+
+    class Rebuilt(A.TCN):
+        def build(self, budget, signature):
+            return super().build(budget, signature)
+
+    class Vouched(Rebuilt):
+        carried_state, window = A.TCN.carried_state, A.TCN.window
+
+    budget, signature = {"width": 2, "depth": 2}, st.Signature(1, 1)
+    assert Rebuilt().carried_state(budget, signature) is None and Rebuilt().window(budget) is None
+    for kept in (Renamed(), Vouched()):
+        assert kept.carried_state(budget, signature).size == 6 and kept.window(budget) == 4

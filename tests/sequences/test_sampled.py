@@ -248,3 +248,11 @@ def test_the_rounding_of_a_float32_model_lies_under_the_floor(norm):
 def test_runs_that_would_not_fit_in_memory_are_declined():
     problem = st.Problem(T.Multichannel(inputs=255, outputs=1), Function(), "l2", 4097)
     assert "at most 4,096 lags" in N.SampledL2().declines(problem)
+
+
+def test_a_memory_longer_than_any_run_is_declined_and_not_charged_to_the_model():
+    slow = st.targets.Exponential(decay=0.999)
+    (row,) = st.sweep(slow, "linear_rnn", width=1, effort="fast", norm="sampled_l2").rows
+    assert row["status"] == "declined" and "Give a horizon" in row["reason"]
+    (row,) = st.sweep(slow, "linear_rnn", width=1, effort="fast", norm="sampled_l2", horizon=4096).rows
+    assert row["error"] < 1e-6

@@ -63,8 +63,10 @@ class Recurrent(Architecture, ABC):
 
     def linearisation(self, budget: Budget, weights: Arrays) -> Linearisation | None:
         """The network about its rest. A subclass that builds another module has none."""
+        if not builds_own_module(self):
+            return None
         layers = layers_of(weights)
-        if not (builds_own_module(self) and (linear := self.linear_layers(layers))):
+        if not (linear := self.linear_layers(layers)):
             return None
         return linearised.stack(linear, weights["C"], weights["c"], partial(self.log_size, layers))
 

@@ -3,6 +3,7 @@
 A continuous state of m numbers takes the same value on two opposite points of a sphere in m + 1 dimensions.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -77,6 +78,8 @@ def amplitude_spheres(sections: Sections, state: State, in_a_box: bool) -> Itera
     if state.size is None or state.size >= AMPLITUDE_CELLS * min(outputs, inputs):
         return
     section = sections.graded(AMPLITUDE_CELLS, DENSE_ROWS)
+    if section and in_a_box:  # The modes' remainder is bounded on steps of length 1, and a corner of the box is longer.
+        section = section._replace(slack=section.slack * math.sqrt(inputs))
     if section and (best := best_sphere([(section, state.size + 1)], in_a_box)):
         yield best[1]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from seqtheory.core.architecture import Architecture
+from seqtheory.core.errors import Unmeasurable
 from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
 from seqtheory.core.target import MAX_LAGS, Filter, KernelTarget
@@ -23,6 +24,7 @@ FEWEST_RUNS = 128  # enough for a standard error to be good to about a tenth
 BATCH_STEPS = 2**15  # steps in one call of the model: more would save little overhead, and cost memory
 TAIL_TOLERANCE = 1e-3  # a tenth of the sampled norms' default precision
 REMEMBERED = 0.05  # of the error; an independent part of that size moves the RMS by 0.1%
+CHARGED = 0.14  # of the error; a tail of that size moves the RMS by 1%, the default precision
 ROUNDING = 1e-12  # of the output: some thousands of float64 roundings, for FFTs and long recurrences
 COARSE_ROUNDINGS = 32  # in a lower precision, the few that are typical: thousands would hide real errors
 
@@ -89,12 +91,15 @@ def runs(problem: Problem, length: int, index: int) -> Runs:
         if problem.horizon == "all":
             # The lags past a run add independent Gaussian noise to a linear target's output, of the tail's size. It is
             # the same at every step, so two linear maps still err most at the last, and it can only raise an error.
-            size = problem.shared(("tail", length), lambda: _tail(cast(KernelTarget, target), length))
-            older = size / np.sqrt(y.shape[-1]) * rng.standard_normal(y.shape)
+            older = _shared_tail(problem, length) / np.sqrt(y.shape[-1]) * rng.standard_normal(y.shape)
             y, short_y = y + older, short_y + older[:, -1:]
         return Runs(x, np.asarray(y, float), short_x, np.asarray(short_y, float), last, epsilon_of(y))
 
     return problem.shared(("test runs", length, index), draw)
+
+
+def _shared_tail(problem: Problem, start: int) -> float:
+    return problem.shared(("tail", start), lambda: _tail(cast(KernelTarget, problem.target), start))
 
 
 def _tail(target: KernelTarget, start: int) -> float:
@@ -133,6 +138,17 @@ def run_length(problem: Problem, model: Model) -> int:
     while length < LONGEST_RUN and _remembers(model, runs(problem, length, 0)):
         length *= 2
     return length
+
+
+def require_settled(problem: Problem, model: Model, length: int, error: float) -> None:
+    """Raise Unmeasurable if `error` owes much to lags past the run, which the model may well reproduce."""
+    if problem.horizon != "all" or not is_steady(model.architecture) or window_of(model):
+        return
+    if _shared_tail(problem, length) > CHARGED * error and _remembers(model, runs(problem, length, 0)):
+        raise Unmeasurable(
+            f"the model and the target both remember more than a test run of {length:,} steps holds, so the error on "
+            f"all lags cannot be sampled. Give a horizon, such as {length}"
+        )
 
 
 def _remembers(model: Model, batch: Runs) -> bool:

@@ -22,7 +22,15 @@ from seqtheory.core.target import KernelTarget
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
 from seqtheory.numerics.estimates import Estimate, largest, pooled_power_mean, power_mean
-from seqtheory.sequences.norms.runs import FEWEST_RUNS, Runs, not_runnable, rounding_floor, run_length, runs
+from seqtheory.sequences.norms.runs import (
+    FEWEST_RUNS,
+    Runs,
+    not_runnable,
+    require_settled,
+    rounding_floor,
+    run_length,
+    runs,
+)
 
 ROUGH = 0.1  # a mean of error^p less certain than this rests on a few large errors, and so does its standard error
 ROUGH_STEPS = 8  # times `steps`: cuts that uncertainty to about a third
@@ -58,6 +66,7 @@ class SampledMean(Norm, ABC):
                 error, se = _estimate(errors, p)
                 allowed = self.steps * (ROUGH_STEPS if p * se > ROUGH * error else 1)
                 if not se > self.precision * error or count * length >= allowed:
+                    require_settled(problem, model, length, error)
                     return measured_on(batches, model, error, se)
 
 
