@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from seqtheory.analysis.curves import Constant, Curve, Point, Unit
+from seqtheory.analysis.curves import Constant, Curve, Point, Unit, confidence_of
 from seqtheory.analysis.protocol import Tuning, contrasted
 from seqtheory.analysis.rates import Rate
 from seqtheory.analysis.significance import LEVEL, MIN_SEEDS
@@ -27,6 +27,13 @@ def confidence_text(confidence: float) -> str | None:
     digits = 2 - math.floor(math.log10(1 - confidence))  # The chance of failure shows to about two.
     percent = decimal.Decimal(f"{confidence:.15f}").scaleb(2)
     return f"confidence {decimal.Context(digits, decimal.ROUND_FLOOR).normalize(percent):f}%"
+
+
+def lower_label(points: Sequence[Point], remark: str | None = None) -> str:
+    """The legend of these points' lower bounds: their theorems, and their confidence unless all are proven."""
+    sources = ", ".join(sorted({point.rows[0]["lower_source"] for point in points if point.lower}))
+    facts = "; ".join(filter(None, [sources, confidence_text(confidence_of(points)), remark]))
+    return f"lower bound ({facts})"
 
 
 def shape_text(budget: Budget) -> str:

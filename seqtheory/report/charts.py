@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from seqtheory.analysis.claims import confidence_text
+from seqtheory.analysis.claims import confidence_text, lower_label
 from seqtheory.analysis.curves import (
     Constant,
     Curve,
@@ -105,13 +105,6 @@ def error_panel(
     xscale: Scale = "log" if all(x > 0 for each in series for x in each.x) else "linear"
     yscale: Scale = "linear" if task.is_rate else "log"
     return Panel(title, xlabel, task.quantity, series, xscale, yscale, floor_of(points), "\n".join(notes))
-
-
-def lower_label(points: Sequence[Point], remark: str | None = None) -> str:
-    """The legend of these points' lower bounds: their theorems, and their confidence unless all are proven."""
-    sources = ", ".join(sorted({point.rows[0]["lower_source"] for point in points if point.lower}))
-    facts = "; ".join(filter(None, [sources, confidence_text(confidence_of(points)), remark]))
-    return f"lower bound ({facts})"
 
 
 def error_series(
