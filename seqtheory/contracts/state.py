@@ -39,7 +39,8 @@ def ranks(state: State, module: Any, f: Map, x: Array, epsilon: float) -> None:
         futures = rng.choice(np.concatenate(x), (max(2, TABLE_RUNS // len(pasts)), x.shape[1] - cut))
         grid = np.array([np.concatenate([past, x[0, free:cut], future]) for past in pasts for future in futures])
         y = f(grid)
-        table = y[:, cut:].reshape(len(pasts), -1)
+        first = cut if state.feedthrough or state.span > 1 else cut - 1
+        table = y[:, first:].reshape(len(pasts), -1)
         require_rank(table - table.mean(0), y, size, "the centred table of outputs, by past and future,")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from seqtheory.contracts import maps
 from seqtheory.contracts.maps import Contract, require, require_close
 from seqtheory.core.target import DataTarget, Filter, KernelTarget, Target
+from seqtheory.core.tokens import SequenceTask
 from seqtheory.numerics.arrays import Array
 
 BATCH = 3  # odd, so that no axis of channels passes for the batch
@@ -20,6 +21,8 @@ TAIL_STARTS = (0, 1, 2, 7, 64, 1000, TAIL_LAGS // 2)  # the edge cases, then a f
 
 def draw(target: Target, seed: int = 0, steps: int | None = None) -> tuple[Array, Array]:
     """A small batch."""
+    if isinstance(target, SequenceTask) and target.refuses(steps or LENGTHS[0]):
+        steps = target.usual_length
     for length in [steps] if steps else LENGTHS:
         x, y = target.sample(np.random.default_rng(seed), BATCH, length)
         if np.ptp(y):

@@ -1,7 +1,5 @@
 """Architectures: hypothesis families with named budget axes. An architecture never trains or scores."""
 
-import inspect
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from seqtheory.core.capability import Capability, refuse_shadowing
+from seqtheory.core.capability import Capability, is_outdated, refuse_shadowing
 from seqtheory.core.component import Component
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
@@ -55,7 +53,7 @@ class State:
     readout: int | None = None
     """m, if y(t) = C z(t) + c for a fixed C and c, and some m real numbers z(t)."""
     feedthrough: bool = True
-    """False if x(t) reaches the output only through the new state: y(t) = g(h(t))."""
+    """False if x(t) reaches the output only through the new state: y(t) = g(h(t)). With `affine`, that g is affine."""
     bits: int | None = None
     """Set if each number in h takes one of at most 2^bits values, because it is rounded after every step."""
 
@@ -78,7 +76,8 @@ class Architecture(Component, ABC):
         """Bounds rest on the state and the window, so a subclass that builds another module must declare them anew."""
         super().__init_subclass__()
         for promise in ("carried_state", "window"):
-            if _is_outdated(cls, promise):
+            is_general = getattr(cls, promise, None) is Architecture.carried_state  # It follows from `states`.
+            if not is_general and is_outdated(cls, promise, "build", "module"):
                 setattr(cls, promise, _undeclared)
 
     def __post_init__(self) -> None:
@@ -169,19 +168,6 @@ class Architecture(Component, ABC):
 
         with torch.no_grad():
             return self.restore(budget, signature, weights)(torch.from_numpy(x.copy())).numpy()
-
-
-def _is_outdated(cls: type, promise: str) -> bool:
-    """Whether a class outside seqtheory has replaced a working `build` or `module` since the promise was made."""
-    since = [*itertools.takewhile(lambda base: promise not in vars(base), cls.__mro__)]
-    if not inspect.isfunction(getattr(cls, promise, None)) or cls.__mro__[len(since)] is Architecture:
-        return False
-    for name in ("build", "module"):
-        methods = {base: vars(base)[name] for base in cls.__mro__ if inspect.isfunction(vars(base).get(name))}
-        working = [base for base, method in methods.items() if not getattr(method, "__isabstractmethod__", False)]
-        if len(working) > 1 and working[0] in since and not working[0].__module__.startswith("seqtheory."):
-            return True
-    return False
 
 
 def _undeclared(self: Architecture, budget: Budget, signature: Signature | None = None) -> None:

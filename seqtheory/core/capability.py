@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 import re
 from abc import ABC
 from typing import Any
@@ -38,6 +39,22 @@ def refuse_shadowing(cls: type, **types: str) -> None:
         is_needed = is_method or name in ("kind", "spec", "stored_spec", *types)
         if is_needed and not (fits or "Callable" in annotation):
             raise InputError(f"{cls.__name__} has a field {name!r}, a name that its base class needs. Rename it.")
+
+
+def is_outdated(cls: type, promise: str, *about: str) -> bool:
+    """Whether a class outside seqtheory has replaced one of the methods that an inherited `promise` was made about.
+
+    A bound must not rest on such a promise. To fill in an abstract method is not to replace it.
+    """
+    if not inspect.isfunction(getattr(cls, promise, None)):
+        return False
+    since = [*itertools.takewhile(lambda base: promise not in vars(base), cls.__mro__)]
+    for name in about:
+        methods = {base: vars(base)[name] for base in cls.__mro__ if inspect.isfunction(vars(base).get(name))}
+        working = [base for base, method in methods.items() if not getattr(method, "__isabstractmethod__", False)]
+        if len(working) > 1 and working[0] in since and not working[0].__module__.startswith("seqtheory."):
+            return True
+    return False
 
 
 def _defines(cls: type, name: str, method: Any) -> bool:

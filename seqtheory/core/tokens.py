@@ -138,7 +138,7 @@ class RecallLayout(NamedTuple):
     """Where a task of recall keeps things. A key is stored with a value, and when it comes again the value is due.
 
     `keys` and `values` are input channels, and `answers` the output channel of each of `values`. A value comes `lag`
-    steps after its key: 0 or 1. A sequence stores `pairs` distinct keys.
+    steps after its key: 0 or 1. A sequence stores `pairs` distinct keys, each `passes` times.
     """
 
     keys: range
@@ -146,6 +146,7 @@ class RecallLayout(NamedTuple):
     answers: range
     lag: int
     pairs: int
+    passes: int = 1
 
 
 class HasRecall(Capability):

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import seqtheory as st
-from seqtheory.contracts import models
+from seqtheory.contracts import models, targets
+from seqtheory.contracts.state import ranks
 from seqtheory.core.stepping import stepped
 
 WIDTH = 100  # More states than a rank can show.
@@ -96,3 +97,22 @@ def test_a_true_declaration_passes(case):
 )
 def test_a_false_declaration_is_refuted(case, fault):
     assert fault in faults(**case)
+
+
+def test_without_feedthrough_the_output_must_be_affine_in_the_new_state():
+    class Squaring(torch.nn.Module):
+        def forward(self, x):
+            return torch.cat([x, x**2], -1)
+
+    def f(x):
+        return Squaring()(torch.tensor(x)).numpy()
+
+    x = np.random.default_rng(0).uniform(-1, 1, (2, 16, 1))
+    ranks(st.State(size=1, affine=True), Squaring(), f, x, 1e-16)
+    with pytest.raises(AssertionError, match="table"):
+        ranks(st.State(size=1, affine=True, feedthrough=False), Squaring(), f, x, 1e-16)
+
+
+def test_a_task_is_checked_at_a_length_that_it_can_fill():
+    for _, contract in targets.contracts(st.targets.Recall(pairs=16)):
+        contract()

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from seqtheory.core.architecture import Budget, State
 from seqtheory.core.bound import Bound, Claim
+from seqtheory.core.capability import is_outdated
 from seqtheory.core.problem import Problem
 from seqtheory.core.tokens import Cut, HasPendingAnswers, HasPendingValues, ValueCut
 from seqtheory.numerics.information import cell_bits, fano
@@ -22,7 +23,7 @@ class AnswerBound(Bound, ABC):
     side = "lower"
 
     def declines(self, problem: Problem) -> str | None:
-        if isinstance(problem.target, HasPendingAnswers) and problem.norm == "error_rate":
+        if _declares(problem, HasPendingAnswers, "pending_answers") and problem.norm == "error_rate":
             return None
         return "needs a token task that declares its pending answers, in error_rate"
 
@@ -57,7 +58,7 @@ class AnswersInBits(AnswerBound):
 
 @dataclass(frozen=True)
 class AffineArgmax(AnswerBound):
-    """Logits that are affine in m real numbers give only so many lists of answers, at any precision.
+    """Logits that are affine in m real numbers give only so many lists of answers, in exact arithmetic.
 
     Hold the later inputs fixed, and those in a short convolution's buffer. Then N answers from V symbols depend only on
     the state's cell among n = N V (V - 1) / 2 hyperplanes, and N2 holds with B = log2 sum_{i <= m} C(n, i). Answers
@@ -92,7 +93,7 @@ class ValueBound(Bound, ABC):
     side = "lower"
 
     def declines(self, problem: Problem) -> str | None:
-        if isinstance(problem.target, HasPendingValues) and problem.norm == "l2":
+        if _declares(problem, HasPendingValues, "pending_values") and problem.norm == "l2":
             return None
         return "needs a task that declares its pending values, in l2"
 
@@ -141,6 +142,12 @@ class AffineValues(ValueBound):
             return None
         cut = self.cut(problem, state.span - 1)
         return Claim(ROUNDED_DOWN * math.sqrt(cut.weight * max(cut.numbers - size, 0)))
+
+
+def _declares(problem: Problem, capability: type, promise: str) -> bool:
+    """Whether the task makes the promise, and of the sequences that it draws now."""
+    is_inherited = is_outdated(type(problem.target), promise, "draw", "labelled", "scored_sample")
+    return isinstance(problem.target, capability) and not is_inherited
 
 
 def _state(problem: Problem, budget: Budget) -> State | None:

@@ -69,3 +69,11 @@ def test_a_small_state_does_better_than_keeping_some_keys_and_the_search_sees_th
 
 def test_without_a_convolution_the_reason_says_what_to_set():
     assert "architecture.taps=2" in st.sweep("recall", "linear_attention", width=2, solver="construct").table.reason[0]
+
+
+@pytest.mark.parametrize("passes", [2, 3])
+def test_pairs_that_are_shown_several_times_are_recalled_exactly(passes):
+    task, layer = st.targets.Recall(pairs=4, vocabulary=32, passes=passes), {"name": "linear_attention", "taps": 2}
+    norm = st.norms.ErrorRate(steps=1)
+    (row,) = st.sweep(task, layer | {"value_size": 1}, width=15, solver="construct", norm=norm).rows
+    assert row["error"] == 0

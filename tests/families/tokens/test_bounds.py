@@ -95,3 +95,16 @@ def test_no_codebook_beats_the_bound(count, symbols, bits):
     distances = (lists[:, None] != lists).mean(axis=2)
     best = min(distances[list(book)].min(axis=0).mean() for book in itertools.combinations(range(len(lists)), 2**bits))
     assert best / 2 < lower(B.AnswersInBits, T.SelectiveCopy(count, symbols), size=1, bits=bits) <= best
+
+
+def test_a_task_that_draws_other_sequences_inherits_no_bound():
+    class FewValues(st.targets.Recall):
+        def draw(self, rng, batch, length):
+            tokens, labels = super().draw(rng, batch, length)
+            return tokens, np.where(labels == st.UNSCORED, labels, labels % 2)
+
+    def problem(task):
+        return st.Problem(task(pairs=12), st.architectures.LinearRNN(), "error_rate", 48)
+
+    assert st.bounds.AffineArgmax().declines(problem(FewValues))
+    assert not st.bounds.AffineArgmax().declines(problem(st.targets.Recall))

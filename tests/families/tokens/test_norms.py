@@ -96,3 +96,10 @@ def test_the_intervals_cover_however_the_answers_depend_on_each_other(spread):
         covered += low <= 0.1 <= high
         exceeded += upper_limit(wrong, scored, 16, 0.05) < 0.1
     assert covered >= 182 and exceeded <= 10
+
+
+def test_one_mistake_gives_no_lower_upper_end_than_none():
+    scored, wrong = np.full(512, 512), np.zeros(512, int)
+    _, faultless = binomial_interval(wrong, scored, 0.95)
+    wrong[0] = 1
+    assert binomial_interval(wrong, scored, 0.95)[1] >= faultless * (1 - 1e-12)

@@ -36,8 +36,8 @@ class Codes(NamedTuple):
 class RecallCodes(Solver):
     """Linear attention whose keys are a tight frame. It is exact where each key has a dimension of its own.
 
-    For real values and a fixed set of keys it attains the lower bound. For tokens, it chooses on sampled sequences how
-    many keys and values get a code: fewer interfere less, and the others are lost.
+    For real values and a fixed set of keys it can attain the lower bound. For tokens, it chooses on sampled
+    sequences how many keys and values get a code: fewer interfere less, and the others are lost.
     """
 
     family: ClassVar[str] = "construct"
@@ -85,7 +85,9 @@ def _best_codes(task: TokenTask, layout: RecallLayout, layer: MatrixLayer, lengt
     size = layer.heads * layer.keys
     keybooks = [_padded(tight_frame(kept, size), len(layout.keys)) for kept in _sizes(size, len(layout.keys))]
     valuebooks = [_value_codes(kept, len(layout.values), layer.values) for kept in _sizes(2, len(layout.values))]
-    candidates = [Codes(keys, *values) for keys in keybooks for values in valuebooks]
+    candidates = [
+        Codes(keys, values, readout / layout.passes, bias) for keys in keybooks for values, readout, bias in valuebooks
+    ]
     if layer.values >= len(layout.values):
         candidates = candidates[:: len(valuebooks)]  # Orthogonal values do not interfere.
     widest = max(length * max(size, layer.values, layout.pairs), layout.pairs * len(layout.values))

@@ -21,7 +21,8 @@ def binomial_interval(wrong: Array, scored: Array, confidence: float) -> tuple[f
     """Clopper and Pearson's interval, for the number of independent answers that would give the same variance.
 
     That number is kept between those of the sequences and of the answers. Where the results do not vary, as with no
-    mistakes, they say nothing of the dependence, and a sequence counts as one answer.
+    mistakes, they say nothing of the dependence, and a sequence counts as one answer. The upper end is never below
+    that of no mistakes.
     """
     rate, variance = wrong.sum() / scored.sum(), standard_error(wrong, scored) ** 2
     sequences = np.count_nonzero(scored)
@@ -29,7 +30,8 @@ def binomial_interval(wrong: Array, scored: Array, confidence: float) -> tuple[f
     mistakes, tail = rate * trials, (1 - confidence) / 2
     low = scipy.special.betaincinv(mistakes, trials - mistakes + 1, tail) if rate > 0 else 0.0
     high = scipy.special.betaincinv(mistakes + 1, trials - mistakes, 1 - tail) if rate < 1 else 1.0
-    return float(low), float(high)
+    unseen = 1 - tail ** (1 / sequences)  # The share of sequences that may be all wrong, with none of them drawn.
+    return float(low), float(max(high, unseen))
 
 
 def upper_limit(wrong: Array, scored: Array, most: int, risk: float) -> float:

@@ -79,7 +79,7 @@ class Recall(TokenTask, HasRecall, HasPendingAnswers):
     def recall_layout(self) -> RecallLayout:
         vocabulary = self.signature.inputs
         values = range(vocabulary // 2, vocabulary)
-        return RecallLayout(range(1, vocabulary // 2), values, values, 1, self.pairs)
+        return RecallLayout(range(1, vocabulary // 2), values, values, 1, self.pairs, self.passes)
 
     def draw(self, rng: np.random.Generator, batch: int, length: int) -> tuple[Array, Array]:
         layout, shown = self.recall_layout(), self._shown
