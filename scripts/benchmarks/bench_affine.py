@@ -1,4 +1,4 @@
-"""How tight the bracket of a constructed state-affine system is on black-box filters. This takes about five minutes.
+"""How tight the bracket of a constructed state-affine system is on black-box filters. This takes about seven minutes.
 
 The method was tuned on the built-in filters. Those below were written before it, and played no part in it.
 """
@@ -108,7 +108,7 @@ class Modulator(st.Filter):
 
 
 FRESH = (RationalPlant(), Tanks(), Neurons(), Envelope(), Amplifier(), Friction(), Modulator())
-TUNED_ON = (st.targets.NARMA(), st.targets.Wiener(), st.targets.ForcedOscillator(), st.targets.Volterra())
+TUNED_ON = (st.targets.NARMA(), st.targets.Wiener(), st.targets.ForcedOscillator(), st.targets.Lorenz96())
 
 
 def bracket(target: st.Filter) -> pd.DataFrame:

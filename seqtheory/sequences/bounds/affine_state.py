@@ -33,15 +33,17 @@ BANK_STEPS = {"fast": 32, "standard": 64, "tight": 128}  # A bank has the square
 BANK_ROWS, TILE_ROWS = 256, 1024  # steps x outputs: a bank's table is factorised hundreds of times, and a tile's once
 SECTION_ENTRIES = 2**22  # 32 MB of a Hankel section
 FAINTEST = 1e-8  # of the largest singular value: the square of a smaller one is rounding
+ROUNDING = 1e-13  # of a section: what its factorisation may move it by, which a bank need not cancel
 
 GRIDS = {"fast": 32, "standard": 96, "tight": 192}  # The confidence then costs 21%, 8% and 4% of the bound.
 FEWEST_GRIDS, FEWEST_CELLS = 24, 512  # Long runs leave fewer grids, so that each is still of use.
+USEFUL = 0.3  # of a whole window's tail: about where a sample stops paying for the evidence that it costs
+REPEATABLE = 0.997  # Another machine's rounding may change a few picks of a grid, and verify must still agree.
 PASTS_PER_FUTURE = 8  # A future gives a column for each step of its window, and a past only one row.
 PASTS_PER_STATE = 3  # With fewer, the state explains most of any table.
 CELL_COST = 1.2  # times the horizon: the steps of the mean run, with its share of the trial runs
 CHEAPEST_CELL = 256  # steps: shorter runs do not get larger grids, which would take longer to factorise
 WINDOWS = (16, 32, 64)  # The first that holds the target's memory is taken.
-USEFUL = 0.3  # of a whole window's tail: about where a sample stops paying for the evidence that it costs
 FORGOTTEN = 0.003  # the share of the past's influence that may lie beyond it
 
 
@@ -86,7 +88,8 @@ class AffineState(Bound, ABC):
     @classmethod
     def example(cls) -> dict[str, Any]:
         learned = {"name": "state_affine", "structure": "learned"}
-        return {"architecture": learned, "solver": "construct", "norm": "l2", "effort": "fast", "horizon": 16}
+        small = {"effort": "fast", "horizon": 16, "width": [1, 2]}
+        return {"architecture": learned, "solver": "construct", "norm": "l2", **small}
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,8 @@ def _sliding(problem: Problem, cut: Cut, bank: Array) -> float:
     table, unit = _linear_table(problem, steps, cut.gap)
     short = sum(filtered_tail(table[..., :length], bank, cut.rank) for length in range(1, steps))
     whole = (count - steps + 1) * filtered_tail(table, bank, cut.rank)
-    return unit * math.sqrt((whole + short) / (count * peak_power(bank)))
+    rounding = ROUNDING * float(np.linalg.norm(table))
+    return unit * max(math.sqrt((whole + short) / (count * peak_power(bank))) - rounding, 0.0)
 
 
 def _tiled(problem: Problem, cut: Cut) -> float:
@@ -215,7 +219,7 @@ class AffineTable(AffineState):
         useful = 1 - _useless_steps(pilots[0], bank, cut.rank) / len(_later_half(problem))
         certificate = {"bank": bank, "layout": np.array(layout), "used": np.array([math.ceil(useful * layout.grids)])}
         value = self.recheck(problem, budget, certificate)
-        return Claim(value, certificate, 1 - black_box.RISK) if value else None
+        return Claim(REPEATABLE * value, certificate, 1 - black_box.RISK) if value else None
 
     def recheck(self, problem: Problem, budget: Budget, certificate: Arrays) -> float | None:
         cut, behaviour = _cut(problem, budget), black_box.behaviour(problem)

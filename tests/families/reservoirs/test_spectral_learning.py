@@ -63,6 +63,7 @@ def test_a_state_affine_target_is_recovered():
 
 
 @pytest.mark.parametrize("target", [T.PowerLaw(), T.Multichannel(T.DampedOscillation())], ids=["scalar", "matrix"])
+@pytest.mark.slow
 def test_a_linear_target_is_met_as_well_as_by_a_linear_rnn(target):
     best = st.sweep(target, "linear_rnn", width=[1, 3], horizon=64).table.error
     assert (constructed(target, width=[1, 3]).table.error < 1.05 * best).all()
@@ -98,6 +99,7 @@ def test_unbounded_inputs_get_a_bounded_basis(tmp_path):
     assert model.module()(torch.tensor(x)).detach().numpy() == pytest.approx(model.predict(x))
 
 
+@pytest.mark.slow
 def test_units_do_not_matter():
     assert constructed(Limiter(), width=1).table.error[0] < 1e97
 
@@ -130,3 +132,9 @@ def test_other_forms_are_declined(fields):
 def test_too_wide():
     with pytest.raises(st.InputError, match="at most 32"):
         constructed("wiener", width=33)
+
+
+@pytest.mark.slow
+def test_the_state_can_be_rounded():
+    coarse, fine = constructed("volterra", width=3, bits=[4, 24], horizon=16).table.error
+    assert fine < 1e-4 < coarse

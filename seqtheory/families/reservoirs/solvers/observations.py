@@ -178,6 +178,7 @@ class Observations:
         """The first half of the runs train, as far as they are needed, and the second half validate."""
         system = system.with_terms(basis.count(order))
         per_output, half = system.size / self.target.signature.outputs, len(self.x) // 2
+        rows = rows or (self.work.rows if self.is_linear else None)  # Its emphasis leaves few rows that count.
         used = slice(min(self._runs_for(rows or max(FEWEST_ROWS, ROWS_PER_COEFFICIENT * per_output)), half))
         terms = self._terms(basis, order)
         curvature_runs = math.ceil(max(FEWEST_ROWS / 8, CURVATURE_ROWS_PER_COEFFICIENT * per_output) / self.scored)

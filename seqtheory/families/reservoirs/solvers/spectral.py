@@ -32,8 +32,8 @@ class SpectralLearning(Solver):
 
     @classmethod
     def example(cls) -> dict[str, Any]:
-        learned = StateAffine(structure="learned")
-        return {"target": "volterra", "architecture": learned, "norm": "l2", "effort": "fast", "horizon": 16}
+        small = {"effort": "fast", "horizon": 16, "width": [1, 2]}
+        return {"target": "volterra", "architecture": StateAffine(structure="learned"), "norm": "l2", **small}
 
     def declines(self, problem: Problem) -> str | None:
         architecture = problem.architecture
