@@ -28,6 +28,8 @@ BOUND_TOLERANCES = {
     "hankel_sketch": SEARCH,
     "sampled_hankel_sketch": SEARCH,
     "unfolding_sketch": SEARCH,
+    "affine_hankel": SEARCH,
+    "affine_table": SEARCH,
 }
 """The bounds that are no closed forms."""
 

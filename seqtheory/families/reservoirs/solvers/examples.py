@@ -13,7 +13,6 @@ from seqtheory.numerics.arrays import Array
 
 LONGEST_RUN = 4096  # The default rows still come from eight independent runs.
 UNBOUNDED_RUN = 1024  # Without a horizon, a scored row has at least 512 steps behind it.
-SHORT_RUN = 32  # Up to here, a whole run for each row is affordable.
 
 
 class Batch(NamedTuple):
@@ -43,12 +42,9 @@ def run_length(horizon: Horizon) -> int:
 
 
 def sampled(target: Filter, horizon: Horizon, rows: int, rng: np.random.Generator) -> Examples:
-    """`rows` training rows and a quarter as many for validation, from the later half of runs as long as the horizon.
-
-    Of a short run only the last step counts, since the target there differs most from one step to the next.
-    """
+    """`rows` training rows and a quarter as many for validation, from the later half of runs as long as the horizon."""
     length = run_length(horizon)
-    start = length - 1 if length <= SHORT_RUN else length // 2
+    start = length // 2
     runs = [math.ceil(count / (length - start)) for count in (rows, rows // 4)]
     train, validation = (Batch(*target.sample(rng, count, length), start) for count in runs)
     scale, (low, high) = _scale([train]), target.law.support

@@ -41,6 +41,7 @@ class Ridge(Solver):
     """
 
     priority: ClassVar[int] = 20
+    revision: ClassVar[int] = 2
 
     ridge: Positive | None = None
     washout: Natural | None = None
