@@ -153,7 +153,7 @@ def _panel(comparison: Comparison) -> Panel:
         notes.append("From below: the worst input that a search found. The true error may be larger.")
     notes.append(training(ladder.curve for ladder in comparison.ladders))
     task = comparison.task
-    title = f"{'Linear' if comparison.has_linear_target else 'Nonlinear'} target: {task}"
+    title = f"{'Linear' if comparison.has_linear_target else 'Nonlinear'}: {task}"
     return Panel(title, "states", task.quantity, series, xscale="linear", note="\n".join(filter(None, notes)))
 
 
