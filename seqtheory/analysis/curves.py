@@ -10,9 +10,8 @@ from typing import Any, Literal, NamedTuple
 from seqtheory.analysis.protocol import protocol
 from seqtheory.core.architecture import Budget
 from seqtheory.core.norm import ACCURACY_PARAMETERS, STANDARD_ERRORS, STANDARD_FAMILIES
-from seqtheory.engine.references import is_recorded
 from seqtheory.engine.registry import BUILT_IN
-from seqtheory.engine.results import Results
+from seqtheory.engine.results import Results, is_recorded
 from seqtheory.engine.store import Record
 
 Row = dict[str, Any]

@@ -1,9 +1,8 @@
 """What a model's error is read against: the best constant predictor, and the length of the runs that score it."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import ClassVar, NoReturn
 
 import numpy as np
 import scipy
@@ -37,11 +36,6 @@ def references(problem: Problem, norm: Norm, model: Model) -> Details:
     if isinstance(architecture, HasWindow) and (window := architecture.window(model.budget)):
         columns["window_length"] = int(window)
     return columns
-
-
-def is_recorded(columns: Mapping[str, Any]) -> bool:
-    """Whether a trial with these columns was scored on a recording. In format 1 only `rmse.0` shows that."""
-    return "output_scale" in columns or "rmse.0" in columns
 
 
 @dataclass(frozen=True)

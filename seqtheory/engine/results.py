@@ -188,6 +188,11 @@ def preview_name(target_spec: Mapping[str, Any], horizon: Any) -> str:
     return f"targets/{digest([target_spec, horizon])}"
 
 
+def is_recorded(columns: Mapping[str, Any]) -> bool:
+    """Whether a trial with these columns was scored on a recording. In format 1 only `rmse.0` shows that."""
+    return "output_scale" in columns or "rmse.0" in columns
+
+
 def best_bound(bounds: Mapping[str, Any], side: str) -> tuple[float | None, str | None]:
     """The value and source of the tightest of a record's bounds on one side."""
     claims = [(b["value"], b["source"]) for b in bounds.values() if b["side"] == side and b["value"] is not None]

@@ -13,8 +13,7 @@ from seqtheory.core.problem import Problem
 from seqtheory.core.solver import Job, Runtime
 from seqtheory.core.target import DataTarget
 from seqtheory.engine.choose import candidates
-from seqtheory.engine.references import is_recorded
-from seqtheory.engine.results import UNITS
+from seqtheory.engine.results import UNITS, is_recorded
 from seqtheory.engine.store import Record, Store
 from seqtheory.numerics.arrays import Arrays
 
