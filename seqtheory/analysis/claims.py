@@ -121,7 +121,9 @@ class Ranking(NamedTuple):
     def __str__(self) -> str:
         a, b = self.first.architecture, self.second.architecture
         points = [entry.point for standing in (self.first, self.second) for entry in standing.entries]
-        few = any(point.is_random and len(point.lineages) < MIN_SEEDS for point in points)
+        one, other = self.first.entries[0].point.interval, self.second.entries[0].point.interval
+        overlap = one and other and max(one[0], other[0]) <= min(one[1], other[1])  # More seeds would not part these.
+        few = not overlap and any(point.is_random and len(point.lineages) < MIN_SEEDS for point in points)
         best = "makes no mistake" if points[0].interval else "reaches the numerical floor"
         finding = {
             "wins": f"{a} wins" + f" at the {LEVEL:.0%} level" * any(not point.is_certain for point in points),

@@ -178,6 +178,8 @@ def _score(point: Point) -> str:
 
 def _error(point: Point) -> str:
     """The median over seeds. "~" marks an estimate from a test sample, and ">=" one from below."""
+    if point.at_floor and point.interval:
+        return f"0 (to {bound_text(point.interval[1], 'upper', 2)})"
     mark = ">= " if point.from_below else "~" if point.is_sampled else ""
     return f"{mark}{point.error:.3g}"
 
