@@ -5,6 +5,7 @@ spent on those alone. So pasts and futures are picked from larger pools, the unu
 to undo that.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.sampling import picked
 from seqtheory.sequences.black_box import respond
 
-POOL = 8  # Candidates for each past or future. Trying them on short runs then costs a third of the grid.
+POOL = 16  # Candidates for each past or future. Trying them on short runs then costs two thirds of the grid.
 TRIAL_FUTURES, TRIAL_PASTS = 1, 12  # that each candidate meets: enough to show LEVERAGE_RANK directions
+TRIAL_STEPS = 16  # of the window: a bank puts most of its weight on the first ones
 LEVERAGE_RANK = 10  # A candidate is unusual by its weight in so many leading directions: those of a small state.
 
 
@@ -50,18 +52,19 @@ def drawn_table(target: Filter, rng: np.random.Generator, shape: Shape, window: 
     shared = max(gap - 1, 0)
     futures[:, :shared] = futures[0, :shared]
 
-    def centred(pasts: Array, futures: Array, weights: Array | None = None) -> Array:
-        table = outputs(target, pasts, futures, len(window)) / unit
+    def centred(pasts: Array, futures: Array, steps: int, weights: Array | None = None) -> Array:
+        table = outputs(target, pasts, futures, steps) / unit
         return table - np.average(table, axis=0, weights=weights)
 
-    recent = pasts[:, -shape.steps :]  # Any scores are valid, so short runs will do.
-    trial = centred(recent, futures[:TRIAL_FUTURES])
+    steps = min(TRIAL_STEPS, len(window))  # Any scores are valid, so short runs will do.
+    recent, early = pasts[:, -math.ceil(shape.steps / 2) :], futures[:, : window.start + steps - cut]
+    trial = centred(recent, early[:TRIAL_FUTURES], steps)
     rows, row_weights = picked(_leverages(trial.reshape(len(pasts), -1)), shape.pasts, rng)
-    trial = centred(recent[rows[:TRIAL_PASTS]], futures)
+    trial = centred(recent[rows[:TRIAL_PASTS]], early, steps)
     scores = _leverages(trial.reshape(len(trial), -1).T).reshape(len(futures), -1).sum(axis=1)
     columns, column_weights = picked(scores, shape.futures, rng)
 
-    table = centred(pasts[rows], futures[columns], row_weights)
+    table = centred(pasts[rows], futures[columns], len(window), row_weights)
     table *= np.sqrt(np.outer(row_weights, column_weights))[..., None, None]
     return np.pad(table.reshape(len(rows), -1, len(window)), ((0, 0), (0, 0), (0, shape.steps - len(window))))
 

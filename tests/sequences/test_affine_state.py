@@ -142,7 +142,7 @@ def test_a_drawn_table_has_the_variance_that_the_past_explains():
 
 
 def test_a_black_box_comes_near_its_closed_form_from_below():
-    """The confidence costs 8%, and the windows that the end of so short a run cuts off 6%."""
+    """The confidence costs 9%, and the windows that the end of so short a run cuts off 6%."""
     exact = claim(T.Delay(4), 1, horizon=64).value
     sampled = claim(plain(T.Delay(4)), 1, horizon=64, effort="standard")
     assert sampled.confidence == 1 - 1e-6

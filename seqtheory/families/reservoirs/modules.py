@@ -85,6 +85,10 @@ class StateAffineModule(ReservoirModule):
         super().__init__(weights, degree)
         self.order = order
 
+    def terms(self, u: Tensor) -> Tensor:
+        """The m_k(u)."""
+        return nn.functional.pad(monomials(u, self.order), (1, 0), value=1.0)
+
     def advance(self, h: Tensor, x: Tensor) -> Tensor:
-        terms = nn.functional.pad(monomials(self.gain * (x - self.centre), self.order), (1, 0), value=1.0)
+        terms = self.terms(self.gain * (x - self.centre))
         return torch.einsum("bk,kij,bj->bi", terms, self.P, h) + terms @ self.Q

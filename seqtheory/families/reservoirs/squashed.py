@@ -1,15 +1,17 @@
 """The module of a learned state-affine system."""
 
+import torch
 from torch import Tensor
 
 from seqtheory.families.reservoirs.modules import StateAffineModule
+from seqtheory.families.reservoirs.numerics.features import chebyshev
 
 
 class SquashedModule(StateAffineModule):
-    """A state-affine system in u = tanh(squash gain (x - centre)), or in the plain u if `squash` is 0."""
+    """A state-affine system in Chebyshev's polynomials of tanh(squash u), or of the plain u if `squash` is 0."""
 
     squash: Tensor
 
-    def advance(self, h: Tensor, x: Tensor) -> Tensor:
-        bounded = self.centre + (self.squash * self.gain * (x - self.centre)).tanh() / self.gain
-        return super().advance(h, bounded.where(self.squash != 0, x))
+    def terms(self, u: Tensor) -> Tensor:
+        u = (self.squash * u).tanh().where(self.squash != 0, u)
+        return torch.stack(chebyshev(u.unbind(-1), u.new_ones(len(u)), self.order), -1)

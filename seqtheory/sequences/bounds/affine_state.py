@@ -9,7 +9,7 @@ the filtered errors of all the windows in the later half of a run hold at most t
 import math
 from abc import ABC
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -35,12 +35,12 @@ SECTION_ENTRIES = 2**22  # 32 MB of a Hankel section
 FAINTEST = 1e-8  # of the largest singular value: the square of a smaller one is rounding
 ROUNDING = 1e-13  # of a section: what its factorisation may move it by, which a bank need not cancel
 
-GRIDS = {"fast": 32, "standard": 96, "tight": 192}  # The confidence then costs 21%, 8% and 4% of the bound.
+GRIDS = {"fast": 32, "standard": 80, "tight": 128}  # The confidence then costs 21%, 9% and 6% of the bound.
 FEWEST_GRIDS, FEWEST_CELLS = 24, 512  # Long runs leave fewer grids, so that each is still of use.
 USEFUL = 0.3  # of a whole window's tail: about where a sample stops paying for the evidence that it costs
 REPEATABLE = 0.997  # Another machine's rounding may change a few picks of a grid, and verify must still agree.
-PASTS_PER_FUTURE = 8  # A future gives a column for each step of its window, and a past only one row.
-PASTS_PER_STATE = 3  # With fewer, the state explains most of any table.
+PASTS_PER_FUTURE = 2, 8  # Rare futures hold much of a tail, but a wide state needs the many pasts of the second shape.
+PASTS_PER_STATE, AMPLE_PASTS = 3, 5  # With fewer than the first, the state explains most of any table.
 CELL_COST = 1.2  # times the horizon: the steps of the mean run, with its share of the trial runs
 CHEAPEST_CELL = 256  # steps: shorter runs do not get larger grids, which would take longer to factorise
 WINDOWS = (16, 32, 64)  # The first that holds the target's memory is taken.
@@ -191,6 +191,8 @@ class AffineTable(AffineState):
     and the bank are chosen on other draws.
     """
 
+    revision: ClassVar[int] = 2
+
     @classmethod
     def example(cls) -> dict[str, Any]:
         return super().example() | {"target": "wiener"}
@@ -206,13 +208,13 @@ class AffineTable(AffineState):
 
     def evaluate(self, problem: Problem, budget: Budget) -> Claim | None:
         cut = _cut(problem, budget)
-        if cut is None or not _layout(problem, seconds=0.0).can_bound(cut.rank):
+        if cut is None or not _layout(problem, cut.rank, seconds=0.0).can_bound(cut.rank):
             return None
         if (behaviour := black_box.behaviour(problem)) is None:
             return None
-        if not (layout := _layout(problem, behaviour.seconds)).can_bound(cut.rank):
+        if not (layout := _layout(problem, cut.rank, behaviour.seconds)).can_bound(cut.rank):
             return None
-        pilots = problem.shared(("N3 pilots", cut.gap), lambda: _pilots(problem, layout, cut.gap))
+        pilots = problem.shared(("N3 pilots", layout, cut.gap), lambda: _pilots(problem, layout, cut.gap))
         if not any(beyond(tails(table.reshape(len(table), -1)), cut.rank) for table in pilots):
             return None
         bank = best_bank(pilots, cut.rank, EVALUATIONS[problem.effort])
@@ -248,11 +250,12 @@ class Layout(NamedTuple):
         return self.futures > 0 and PASTS_PER_STATE * (rank + 1) <= self.pasts
 
 
-def _layout(problem: Problem, seconds: float) -> Layout:
+def _layout(problem: Problem, rank: int, seconds: float) -> Layout:
     cells = black_box.affordable_steps(problem, seconds) / max(CELL_COST * shortest_run(problem), CHEAPEST_CELL)
     grids = int(np.clip(cells / FEWEST_CELLS, FEWEST_GRIDS, GRIDS[problem.effort]))
-    futures = math.sqrt(cells / (grids + PILOTS) / PASTS_PER_FUTURE)
-    return Layout(grids, round(PASTS_PER_FUTURE * futures), round(futures))
+    each = cells / (grids + PILOTS)
+    wide, tall = (Layout(grids, round((each * n) ** 0.5), round((each / n) ** 0.5)) for n in PASTS_PER_FUTURE)
+    return wide if AMPLE_PASTS * (rank + 1) <= wide.pasts else tall
 
 
 def _pilots(problem: Problem, layout: Layout, gap: int) -> list[Array]:

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import scipy
 
 import seqtheory as st
-from seqtheory.families.reservoirs.numerics import bilinear
+from seqtheory.families.reservoirs.numerics import refinement
 from seqtheory.families.reservoirs.numerics.basis import orthonormal
-from seqtheory.families.reservoirs.numerics.bilinear import Runs, System
+from seqtheory.families.reservoirs.numerics.bilinear import System
+from seqtheory.families.reservoirs.numerics.dynamics import Affine, ChebyshevAffine
+from seqtheory.families.reservoirs.numerics.features import chebyshev_terms
+from seqtheory.families.reservoirs.numerics.internal_approximation import closeness
+from seqtheory.families.reservoirs.solvers.observations import WORK, Observations
 
 T, A, L = st.targets, st.architectures, st.laws
 
@@ -22,19 +27,52 @@ def random_system(rng, states, terms=3, outputs=2):
     return System(transitions, rng.standard_normal(states), rng.standard_normal((outputs, states + 1)))
 
 
-def test_gradient_and_curvature_against_differences():
+def test_the_cost_against_a_plain_run_and_its_gradient_against_differences():
     rng = np.random.default_rng(0)
-    system, emphasis = random_system(rng, 2), np.array([[1.0], [0.5], [2.0]])
-    runs = Runs(rng.standard_normal((4, 6, 3)), rng.standard_normal((4, 3, 2)), emphasis[:, 0])
+    system, x = random_system(rng, 2), rng.uniform(-1, 1, (70, 6, 1))
+    basis = orthonormal(x.reshape(-1, 1), np.zeros(1), np.ones(1), 0.0, 2)
+    runs = refinement.Runs(x, rng.standard_normal((70, 3, 2)), np.array([1.0, 0.5, 2.0]))
 
-    def outputs(step):
-        moved = system.moved(step)
-        return (emphasis * (moved.states(runs)[:, 4:] @ moved.readout.T)).ravel()
+    def cost(step):
+        moved, outputs = system.moved(step), []
+        h = np.tile(np.append(moved.rest, 1.0), (70, 1))
+        for terms in basis.at(x).swapaxes(0, 1):
+            h[:, :-1] = np.einsum("rk,kij,rj->ri", terms, moved.transitions, h)
+            outputs.append(h @ moved.readout.T)
+        return np.mean(((runs.y - np.stack(outputs[3:], 1)) * runs.emphasis[:, None]) ** 2)
 
-    J = np.column_stack([(outputs(step) - outputs(-step)) / 2e-6 for step in 1e-6 * np.eye(system.size)])
-    errors = (emphasis * runs.y).ravel() - outputs(np.zeros(system.size))
-    assert bilinear._descent(system, runs)[0] == pytest.approx(J.T @ errors / 24, abs=1e-8)
-    assert bilinear._curvature(system, runs, np.arange(4), np.full(4, 0.25)) == pytest.approx(J.T @ J / 24, abs=1e-8)
+    slope, expected = refinement.slope(system, basis, runs), cost(np.zeros(system.size))
+    assert [slope.cost, refinement.cost(system, basis, runs)] == pytest.approx([expected] * 2)
+    differences = [(cost(-step) - cost(step)) / 4e-6 for step in 1e-6 * np.eye(system.size)]
+    assert slope.descent == pytest.approx(differences, abs=1e-8)
+
+
+def test_the_observability_gramian_sums_the_later_outputs():
+    system = random_system(np.random.default_rng(1), 3)
+    transitions, readout = system.transitions[..., :-1], system.readout[:, :-1]
+    gramian = np.zeros((3, 3))
+    for _ in range(200):
+        gramian = readout.T @ readout + 0.9 * (transitions.mT @ gramian @ transitions).sum(axis=0)
+    assert system.observability(0.9) == pytest.approx(gramian)
+
+
+def test_chebyshev_terms_against_cosines():
+    a, b = angles = np.random.default_rng(0).uniform(0, np.pi, (2, 5))
+    expected = [np.cos((total - k) * a) * np.cos(k * b) for total in range(49) for k in range(total + 1)]
+    assert chebyshev_terms(np.cos(angles).T, 48, axis=0) == pytest.approx(np.array(expected), abs=1e-12)
+
+
+def test_proofs_take_the_size_of_chebyshev_terms():
+    """h <- c T_2(x) h + 1, where T_2(x) = 2 x^2 - 1 is -1 at 0 and 7 at 2."""
+
+    def system(c, form=ChebyshevAffine):
+        return form(np.reshape([0, 0, c], (3, 1, 1)), np.eye(3, 1), np.zeros(1), np.ones(1), 2)
+
+    assert system(0.5).proof(-0.1, 0.1).rate == pytest.approx(0.5)
+    assert system(0.1).proof(-2, 2).rate == pytest.approx(0.7)
+    assert system(0.1).proof(-np.inf, np.inf) is None
+    assert closeness(system(0.5), system(0.4), np.zeros((2, 1)), -0.1, 0.1).delta == pytest.approx(0.1 * 2)
+    assert closeness(system(0.5), system(0.5, Affine), np.zeros((2, 1)), -0.1, 0.1) is None
 
 
 def test_the_mean_square_rate():
@@ -48,7 +86,7 @@ def test_the_mean_square_rate():
 def test_the_basis_is_orthonormal_and_drops_what_the_law_repeats():
     x = np.random.default_rng(0).choice([-1.0, 1.0], (4096, 2))
     basis = orthonormal(x, np.zeros(2), np.ones(2), 0.0, 4)
-    values = basis.at(x, 4)
+    values = basis.at(x)
     assert values.T @ values / len(x) == pytest.approx(np.eye(4), abs=1e-12)
     assert values[:, 0] == pytest.approx(1)
 
@@ -73,6 +111,31 @@ def test_a_short_run_is_not_fitted_at_its_last_steps_alone():
     target = T.Kernel(np.random.default_rng(0).standard_normal(32) * 0.85 ** np.arange(32))
     best = st.sweep(target, "linear_rnn", width=2, horizon=16).table.error[0]
     assert constructed(target, width=2, horizon=16).table.error[0] < 1.05 * best
+
+
+@dataclass(frozen=True)
+class Recursion(st.Filter):
+    """y <- pole y + sin(frequency x): one state, but of a high degree in the input."""
+
+    pole: float = 0.5
+    frequency: float = 20.0
+    signature = st.Signature(1, 1)
+    law = L.Uniform()
+
+    def respond(self, x):
+        return scipy.signal.lfilter([1], [1, -self.pole], np.sin(self.frequency * x), axis=1)
+
+
+def test_a_high_degree_is_reached():
+    (row,) = constructed(Recursion(), width=1).rows
+    assert row["order"] > 20
+    assert row["error"] < 1e-9
+
+
+@pytest.mark.parametrize(("pole", "scored"), [(0.5, 256 - 16), (0.99, 128), (1.0, 128)])
+def test_earlier_steps_train_only_once_the_target_has_forgotten_its_start(pole, scored):
+    """After 16 steps, the start's share of the next output is 0.5^17, which is below 1e-5."""
+    assert Observations(Recursion(pole), A.StateAffine(), 256, WORK["fast"]).scored == scored
 
 
 @dataclass(frozen=True)
@@ -120,13 +183,19 @@ def test_the_forms():
     assert drawn.for_solver("ridge") is drawn
     assert drawn.spec == A.StateAffine(order=3).spec
     assert drawn.spec["parameters"]["order"] == 3
-    assert [learned.order_for(inputs) for inputs in (1, 2, 3, 100)] == [16, 8, 4, 1]
+    assert [learned.order_for(inputs) for inputs in (1, 2, 3, 100)] == [48, 10, 5, 1]
     assert learned.ladder("width", T.NARMA(), 256) == (1, 2, 4, 8)
 
 
 @pytest.mark.parametrize("fields", [{"structure": "nilpotent"}, {"readout": "neural"}, {"radius": 0.5}])
 def test_other_forms_are_declined(fields):
     assert constructed("wiener", A.StateAffine(**fields), width=2).rows[0]["status"] == "declined"
+
+
+@pytest.mark.slow
+def test_a_width_that_leaves_no_room_for_a_degree_is_no_worse_than_a_small_one():
+    narrow, wide = constructed("wiener", width=[4, 20]).table.error
+    assert wide < narrow
 
 
 def test_too_wide():

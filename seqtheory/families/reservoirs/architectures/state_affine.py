@@ -13,7 +13,7 @@ from seqtheory.core.component import Fraction, Positive
 from seqtheory.core.errors import InputError
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.families.reservoirs.architectures.reservoir import Contraction, InputScale, Reservoir, Setting, Settings
-from seqtheory.families.reservoirs.numerics.dynamics import Affine, Dynamics
+from seqtheory.families.reservoirs.numerics.dynamics import Affine, ChebyshevAffine, Dynamics
 from seqtheory.families.reservoirs.numerics.features import monomial_count, monomials
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.random_matrices import layered, sparse_orthogonal
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 
 MAX_ENTRIES = 2**26  # The coefficients are stored in full: 512 MB.
-MAX_ORDER = 16  # Monomials of this degree already cancel five digits.
+MAX_ORDER = 48  # Enough to follow a kink in the input to about a thousandth.
 DRAWN_ORDER = 3  # Higher terms of a random system are weighted down until they hardly show.
-LEARNED_TERMS = 45  # That is the degree 8 in two inputs. A fit's time grows with the square of the terms.
-LEARNED_WIDTHS = (1, 2, 4, 8)  # Each doubling makes a step of the fit sixteen times as long.
+LEARNED_TERMS = 66  # That is the degree 10 in two inputs. A fit needs runs in proportion to the terms.
+LEARNED_WIDTHS = (1, 2, 4, 8)  # Each doubling needs four times the runs, and makes each four times as slow.
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class StateAffine(Reservoir):
     a share `connectivity` of non-zero entries (`random`), or pass each layer of states to the next (`nilpotent`), so
     that only a window of inputs is seen.
 
-    `solver=construct` fills the form `learned`, whose coefficients are free. It may bound u by a tanh.
+    `solver=construct` fills the form `learned`, whose coefficients are free. They are those of Chebyshev's
+    polynomials, and u may be bounded by a tanh.
     """
 
     affine_dynamics: ClassVar[bool] = True
@@ -103,8 +104,8 @@ class StateAffine(Reservoir):
         }
 
     def dynamics(self, weights: Arrays) -> Dynamics:
-        order, squash = self.order_for(len(weights["gain"])), weights["squash"].item() if "squash" in weights else 0.0
-        return Affine(weights["P"], weights["Q"], weights["centre"], weights["gain"], order, squash)
+        polynomials = (weights["P"], weights["Q"], weights["centre"], weights["gain"], _order(weights))
+        return ChebyshevAffine(*polynomials, weights["squash"].item()) if "squash" in weights else Affine(*polynomials)
 
     def resting_input(self, dynamics: Dynamics, scale: InputScale) -> Array:
         """Outside its range the system may be unstable. Where zero lies there, the range's nearest input stands in."""
@@ -116,7 +117,13 @@ class StateAffine(Reservoir):
         from seqtheory.families.reservoirs.squashed import SquashedModule
 
         cls = SquashedModule if "squash" in weights else StateAffineModule
-        return cls(weights, self.readout_degree, self.order_for(len(weights["gain"])))
+        return cls(weights, self.readout_degree, _order(weights))
+
+
+def _order(weights: Arrays) -> int:
+    """The degree of these weights. A learned system may stop below the architecture's."""
+    inputs, terms = len(weights["gain"]), len(weights["P"])
+    return next(order for order in range(1, MAX_ORDER + 1) if 1 + monomial_count(inputs, order) >= terms)
 
 
 def _layer(width: int) -> int:

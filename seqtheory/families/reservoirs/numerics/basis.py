@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from seqtheory.families.reservoirs.numerics.features import monomial_count, squashed, terms
+from seqtheory.families.reservoirs.numerics.features import chebyshev_terms, monomial_count, squashed
 from seqtheory.numerics.arrays import Array
 
-INDEPENDENT = 1e-7  # A monomial with a smaller share outside the earlier ones is dropped, as x^2 is for inputs of +-1.
+INDEPENDENT = 1e-7  # A term with a smaller share outside the earlier ones is dropped, as x^2 is for inputs of +-1.
 
 
 class Basis(NamedTuple):
-    """terms(u) @ mixing, for u = squashed(gain (x - centre)). `kept` are the monomials that gave a column each."""
+    """chebyshev_terms(u) @ mixing, for u = squashed(gain (x - centre)). `kept` are the terms that gave a column."""
 
     centre: Array
     gain: Array
@@ -25,15 +25,27 @@ class Basis(NamedTuple):
         """How many of the columns have at most this degree. They come first."""
         return int(np.sum(self.kept <= monomial_count(len(self.centre), order)))
 
-    def at(self, x: Array, order: int) -> Array:
-        """The columns up to this degree, for inputs along the last axis."""
-        values = terms(squashed(self.gain * (x - self.centre), self.squash), order)
-        return values @ self.mixing[: values.shape[-1], : self.count(order)]
+    def up_to(self, order: int) -> "Basis":
+        """The columns of at most this degree."""
+        terms, count = 1 + monomial_count(len(self.centre), order), self.count(order)
+        return self._replace(order=order, mixing=self.mixing[:terms, :count], kept=self.kept[:count])
+
+    def terms(self, x: Array, axis: int = -1) -> Array:
+        """What is mixed, along `axis`, for inputs along the last axis."""
+        return chebyshev_terms(squashed(self.gain * (x - self.centre), self.squash), self.order, axis)
+
+    def at(self, x: Array) -> Array:
+        """The columns, for inputs along the last axis."""
+        return self.terms(x) @ self.mixing
+
+    def unmixed(self, coefficients: Array) -> Array:
+        """The coefficients of the terms, from those of the columns, along the first axis."""
+        return np.tensordot(self.mixing, coefficients, 1)
 
 
 def orthonormal(x: Array, centre: Array, gain: Array, squash: float, order: int) -> Basis:
-    """By Gram-Schmidt on the monomials, in the mean over the samples x (rows, inputs). The first column is 1."""
-    values = terms(squashed(gain * (x - centre), squash), order) / len(x) ** 0.5
+    """By Gram-Schmidt on the terms, in the mean over the samples x (rows, inputs). The first column is 1."""
+    values = chebyshev_terms(squashed(gain * (x - centre), squash), order) / len(x) ** 0.5
     factor = np.linalg.qr(values, mode="r")
     kept: list[int] = []
     for column in range(len(factor)):

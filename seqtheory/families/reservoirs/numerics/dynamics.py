@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqtheory.families.reservoirs.numerics.contraction import nilpotent_depth, operator_norm, scaled_contraction
-from seqtheory.families.reservoirs.numerics.features import squashed, terms
+from seqtheory.families.reservoirs.numerics.features import chebyshev_terms, squashed, terms
 from seqtheory.families.reservoirs.numerics.packing import LANES, Matrix, pack
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
@@ -192,15 +192,19 @@ class Affine(Dynamics):
 
         scan.affine(self._matrix, self._terms(self.gain * (x - self.centre)), h, out, first)
 
+    def _largest(self, low: float, high: float) -> Array:
+        return np.abs(self.gain) * np.maximum(np.abs(low - self.centre), np.abs(high - self.centre))
+
     def reach(self, low: float, high: float) -> Array:
-        """The largest size of each monomial, for inputs in [low, high]."""
-        return self._terms(np.abs(self.gain) * np.maximum(np.abs(low - self.centre), np.abs(high - self.centre)))
+        """A bound on the size of each term, for inputs in [low, high]."""
+        return self._terms(self._largest(low, high))
 
     def constants(self, low: float, high: float) -> tuple[float, float]:
         """V4's M_p and M_q for inputs in [low, high]: sums of the coefficients' norms, never maxima over a grid."""
-        if not (self.squash or math.isfinite(high - low)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            reach = self.reach(low, high)
+        if not np.isfinite(reach).all():
             return math.inf, math.inf
-        reach = self.reach(low, high)
         return float(reach @ [operator_norm(p) for p in self.P]), float(reach @ lengths(self.Q))
 
     def proof(self, low: float, high: float) -> Proof | None:
@@ -209,6 +213,18 @@ class Affine(Dynamics):
             return Proof("nilpotent", depth=depth)
         rate, _ = self.constants(low, high)
         return Proof("V4", rate) if rate < 1 else None
+
+
+@dataclass(frozen=True, eq=False)
+class ChebyshevAffine(Affine):
+    """The same in Chebyshev's polynomials."""
+
+    def _terms(self, u: Array) -> Array:
+        return chebyshev_terms(squashed(u, self.squash), self.degree)
+
+    def reach(self, low: float, high: float) -> Array:
+        """|T_k| is at most 1 on [-1, 1], and grows with |u| outside."""
+        return chebyshev_terms(np.maximum(squashed(self._largest(low, high), self.squash), 1.0), self.degree)
 
 
 def have_met(h: Array, other: Array) -> bool:

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +40,25 @@ def monomials(h: Array, degree: int) -> Array:
 def terms(u: Array, degree: int) -> Array:
     """The monomials of degrees 0..degree in the last axis."""
     return np.ascontiguousarray(np.insert(monomials(u, degree), 0, 1.0, axis=-1))
+
+
+def chebyshev(u: Sequence[Any], one: Any, degree: int) -> list[Any]:
+    """`terms` of the variables u, with each power u_i^k replaced by Chebyshev's T_k(u_i). For arrays and tensors.
+
+    They keep within [-1, 1] where u does, and unlike monomials they cancel no digits at a high degree.
+    """
+    products: dict[tuple[int, ...], Any] = {(): one}
+    for order in range(1, degree + 1):
+        for factors in itertools.combinations_with_replacement(range(len(u)), order):
+            product = u[factors[0]] * products[factors[1:]]
+            is_repeated = order > 1 and factors[0] == factors[1]
+            products[factors] = 2 * product - products[factors[2:]] if is_repeated else product
+    return list(products.values())
+
+
+def chebyshev_terms(u: Array, degree: int, axis: int = -1) -> Array:
+    """`chebyshev` of the variables in the last axis, stacked along `axis`."""
+    return np.stack(chebyshev(list(np.moveaxis(u, -1, 0)), np.ones(u.shape[:-1]), degree), axis)
 
 
 def squashed(u: Array, squash: float) -> Array:

@@ -5,6 +5,7 @@ inputs. The distance of their states obeys d(t) <= r d(t-1) + delta, so it never
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ def closeness(one: Dynamics, other: Dynamics, starts: Array, low: float, high: f
     if (
         isinstance(one, Affine)
         and isinstance(other, Affine)
-        and (one.degree, one.squash) == (other.degree, other.squash)
+        and (type(one), one.degree, one.squash) == (type(other), other.degree, other.squash)
     ):
         alike = np.array_equal(one.centre, other.centre) and np.array_equal(one.gain, other.gain)
         return Closeness(*_affine(one, other, size, low, high), start) if alike else None
@@ -57,7 +58,7 @@ def _leaky(one: Leaky, other: Leaky, size: float, reach: float) -> tuple[float, 
 
 def _affine(one: Affine, other: Affine, size: float, low: float, high: float) -> tuple[float, float]:
     constants = [f.constants(low, high) for f in (one, other)]
-    matrices, vectors = Affine(one.P - other.P, one.Q - other.Q, one.centre, one.gain, one.degree).constants(low, high)
+    matrices, vectors = replace(one, P=one.P - other.P, Q=one.Q - other.Q).constants(low, high)
     return _times(_invariant_radius(size, constants), matrices) + vectors, constants[0][0]
 
 

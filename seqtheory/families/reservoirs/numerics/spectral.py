@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from seqtheory.families.reservoirs.numerics.bilinear import LARGEST_RADIUS, System
 from seqtheory.numerics.arrays import Array
@@ -13,6 +14,7 @@ from seqtheory.numerics.tall import thin_qr
 SKETCH = 40  # The widest system's states, and the spare vectors of a randomised SVD.
 PASSES = 3  # of subspace iteration: the states only start a fit
 FAINTEST = 1e-7  # of the whole table; a state this faint is rounding, and stays unused
+COLLINEAR = 1e-12  # of a Gram matrix: a smaller eigenvalue is rounding
 
 
 class States(NamedTuple):
@@ -44,7 +46,8 @@ def regressed(states: States, width: int, terms: Array, y: Array) -> System:
     width = min(width, max(1, int(states.run.any(axis=0).sum())))
     h = np.column_stack([states.run[:, :width], np.ones(len(y))])
     products = (terms[1:, :, None] * h[:-1, None, :]).reshape(len(y) - 1, -1)
-    coefficients = np.linalg.lstsq(products, h[1:, :width])[0]
+    gram = products.T @ products  # It is well conditioned, since the terms and the states are each orthonormal.
+    coefficients = scipy.linalg.lstsq(gram, products.T @ h[1:, :width], COLLINEAR, lapack_driver="gelsy")[0]
     transitions = np.ascontiguousarray(coefficients.reshape(-1, width + 1, width).mT)
     readout = np.ascontiguousarray(np.linalg.lstsq(h, y)[0].T)
     return System(transitions, states.rest[:width].copy(), readout).stabilised()

@@ -16,19 +16,20 @@ from seqtheory.sequences.reach import reach
 
 UNSEEN_TAIL = 1e-4  # of a kernel that never ends: about the least error that a few states reach
 MAX_WIDTH = 32  # The lowest degree then has 2,000 coefficients, and a step takes seconds.
-MAX_COEFFICIENTS = 2**13  # The normal equations then take 512 MB.
+MAX_COEFFICIENTS = 2**13  # At the lowest degree. The runs that fit in memory determine no more.
 
 
 @dataclass(frozen=True)
 class SpectralLearning(Solver):
     """Learns every coefficient of a state-affine system from runs of the target, in the mean square whatever the norm.
 
-    The leading singular vectors of N3's table are the states of a start. Levenberg-Marquardt then lowers the error of
-    free runs, and the degree rises while fresh runs show a gain. Every iterate is stable in the mean square.
+    The leading singular vectors of N3's table are the states of a start. L-BFGS then lowers the error of free runs,
+    and the degree rises while fresh runs show a gain. Every iterate is stable in the mean square.
     """
 
     family: ClassVar[str] = "construct"
     priority: ClassVar[int] = 5
+    revision: ClassVar[int] = 2
 
     @classmethod
     def example(cls) -> dict[str, Any]:
@@ -64,7 +65,7 @@ class SpectralLearning(Solver):
         for job in jobs:
             fit = data.fit(job.budget["width"])
             weights = data.weights(fit, job.budget["width"])
-            details: Details = {"order": fit.order, "mean_square_rate": fit.system.radius()}
+            details: Details = {"order": fit.basis.order, "mean_square_rate": fit.system.radius()}
             yield Solution(job, weights, details | architecture.diagnostic_columns(problem.target, weights))
 
 
