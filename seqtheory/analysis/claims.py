@@ -165,7 +165,7 @@ class CannotGoBelow(NamedTuple):
 class AtChance(NamedTuple):
     """No model of these architectures that ran, with at most `limit` parameters if given, beats the constant.
 
-    The sentence `names_limit` where it follows a ranking by states, in which "that size" would be another one.
+    The sentence `names_limit` where it leads, or follows a ranking by states: "that size" would then be unclear.
     """
 
     architectures: Sequence[str]
@@ -175,7 +175,9 @@ class AtChance(NamedTuple):
     names_limit: bool = False
 
     def __str__(self) -> str:
-        size = f" with at most {self.limit:,} parameters" if self.names_limit else " at that size" * bool(self.limit)
+        size = ""
+        if self.limit:
+            size = f" with at most {self.limit:,} parameters" if self.names_limit else " at that size"
         finding, names = self.finding.capitalize() + size, ", ".join(self.architectures)
         return f"{finding}: {names}. The best constant predictor has error {self.constant}."
 

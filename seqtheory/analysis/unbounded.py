@@ -6,6 +6,7 @@ from contextlib import suppress
 from seqtheory.analysis.curves import Curve, grouped
 from seqtheory.core.architecture import State
 from seqtheory.core.problem import Problem
+from seqtheory.core.rounding import BITS
 from seqtheory.core.target import DataTarget, KernelTarget
 from seqtheory.engine.results import Results
 
@@ -15,7 +16,7 @@ MEAN_ERRORS = ("l2", "lp", "error_rate")
 def unbounded(same_task: Sequence[Curve], results: Results) -> list[str]:
     """A sentence for each reason why architectures of this task have no positive lower bound at any budget."""
     reasons = {}
-    for name, curves in grouped((c for c in same_task if c.points), lambda curve: curve.architecture).items():
+    for name, curves in grouped((c for c in same_task if c.points), _name).items():
         points = [point for curve in curves for point in curve.points]
         if any(point.lower or point.at_floor for point in points):
             continue
@@ -23,6 +24,10 @@ def unbounded(same_task: Sequence[Curve], results: Results) -> list[str]:
             reasons[name] = _reason(results.problem(points[0].rows[0]["trial"]), curves[0])
     alike = grouped((name for name in reasons if reasons[name]), reasons.get)
     return [f"No lower bound for {', '.join(names)}: {reason}." for reason, names in alike.items()]
+
+
+def _name(curve: Curve) -> str:
+    return curve.architecture + " with budget.bits" * (BITS in curve.points[0].budget)
 
 
 def _reason(problem: Problem, curve: Curve) -> str | None:

@@ -141,8 +141,10 @@ def claims(same_task: Sequence[Curve]) -> list[Claim]:
         findings = {name: [against_chance(point, constant) for _, point in own] for name, own in by_name}
         mildest = {name: min(own, key=CHANCE.index) for name, own in findings.items() if all(own)}
         is_named = any(isinstance(claim, Ranking) and claim.unit == "states" for claim in found)
-        for key, names in grouped(mildest, mildest.get).items():
-            found.append(AtChance(names, str(key), constant, limit, is_named))
+        leads = len(mildest) == len(by_name) > 1  # If no architecture has learned anything, that is the main finding.
+        groups = grouped(mildest, mildest.get).items()
+        chance = [AtChance(names, str(key), constant, limit, is_named or leads) for key, names in groups]
+        found = [*chance, *found] if leads else [*found, *chance]
     if entries and (spacing := entries[0].point.rows[0].get("read_every")):
         found.append(Interpolated(spacing))
     return found

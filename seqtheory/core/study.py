@@ -34,7 +34,10 @@ class Series:
 
 @dataclass(frozen=True)
 class Panel:
-    """One pair of axes. Values below `floor` are rounding, and are drawn on it. `note` is printed under the legend."""
+    """One pair of axes. Values below `floor` are rounding, and are drawn on it. `note` is printed under the legend.
+
+    With `from_zero`, a linear y axis reaches down to 0, so that small differences do not look large.
+    """
 
     title: str
     xlabel: str
@@ -44,6 +47,7 @@ class Panel:
     yscale: Scale = "log"
     floor: float | None = None
     note: str = ""
+    from_zero: bool = False
 
 
 @dataclass(frozen=True)

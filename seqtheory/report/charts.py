@@ -104,7 +104,7 @@ def error_panel(
     """Errors on logarithmic axes, but for what may be 0: a rate of mistakes, or a number of states."""
     xscale: Scale = "log" if all(x > 0 for each in series for x in each.x) else "linear"
     yscale: Scale = "linear" if task.is_rate else "log"
-    return Panel(title, xlabel, task.quantity, series, xscale, yscale, floor_of(points), "\n".join(notes))
+    return Panel(title, xlabel, task.quantity, series, xscale, yscale, floor_of(points), "\n".join(notes), task.is_rate)
 
 
 def error_series(

@@ -109,6 +109,9 @@ def _panel(axes: Axes, panel: Panel) -> None:
     indices = [groups.index(series.group or series.label) % len(COLOURS) for series in panel.series]
     for series, index in zip(panel.series, indices, strict=True):
         _line(axes, panel, series, index)
+    if panel.from_zero and panel.yscale == "linear":
+        axes.update_datalim([(1, 0)], updatex=False)
+        axes.autoscale_view()
     if panel.yscale == "log" and not axes.dataLim.y1 > 0:
         axes.set_ylim(0.1, 1)
     limits = axes.get_ylim()
@@ -175,7 +178,7 @@ def _ticks(axis: Any, scale: str, values: list[float]) -> None:
         axis.get_major_formatter().set_powerlimits((-3, 5))  # Longer labels would push the axis's name off the cell.
         return
     low, high = sorted(map(float, axis.get_view_interval()))
-    if whole and 2 <= high / low <= 700 and high < 1e4:  # Up to ten powers of two, of four digits at most.
+    if whole and 4 <= high / low <= 700 and high < 1e4:  # Two to ten powers of two, of four digits at most.
         axis.set_major_locator(ticker.LogLocator(base=2, numticks=12))
     elif high / low < 4:
         axis.set_major_locator(ticker.MaxNLocator(5, integer=whole))

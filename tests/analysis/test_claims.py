@@ -42,7 +42,7 @@ def said(*groups):
 
 
 def winner(*groups):
-    ranking = claims(curves(results(*groups)))[0]
+    ranking = next(claim for claim in claims(curves(results(*groups))) if isinstance(claim, Ranking))
     return ranking.first.architecture if ranking.outcome == "wins" else None
 
 
@@ -100,8 +100,8 @@ def test_the_rival_that_prevents_a_win_is_the_one_named():
 def test_a_model_at_chance_never_wins():
     a, b = rows("a", np.linspace(0.98, 0.99, 8)), rows("b", np.linspace(2, 3, 8))
     assert winner(a, b) is None
-    assert "At chance at that size: a. The best constant predictor has error 1." in said(a, b)
-    assert "Worse than a constant at that size: b." in said(a, b)
+    assert "At chance with at most 1 parameters: a. The best constant predictor has error 1." in said(a, b)
+    assert "Worse than a constant with at most 1 parameters: b." in said(a, b)
 
 
 @pytest.mark.parametrize(

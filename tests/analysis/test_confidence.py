@@ -74,3 +74,19 @@ def test_a_missing_bound_is_explained():
     assert "budget.bits, or in norm=hinf" in recurrent
     assert "transformer: the state grows" in cached
     assert "only a causal model" in acausal
+
+
+def test_error_rates_at_chance_lead_the_verdict_and_are_drawn_from_zero():
+    solver = st.solvers.Gradient(steps=1, learning_rate=1e-9)
+    task = st.targets.Parity(scored="last")
+    results = st.sweep(task, ["gru", "lstm"], solver=solver, width=2, norm=st.norms.ErrorRate(steps=2**17))
+    assert verdict(curves(results)).startswith("At chance with at most")
+    panel = bracket_chart(curves(results), results).panels[0]
+    assert (panel.yscale, panel.from_zero, panel.ylabel) == ("linear", True, "error rate")
+    assert panel.series[0].low[0] < panel.series[0].y[0] < panel.series[0].high[0]
+
+
+def test_no_mistake_is_not_called_a_floor():
+    results = st.sweep("parity", "gru", solver="construct", width=1, norm=st.norms.ErrorRate(steps=1))
+    assert "no mistake on the test sample (95% interval: up to 0.00" in verdict(curves(results))
+    assert st.smallest_budget(results, 1e-4)[0].estimated is None
