@@ -15,9 +15,9 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.sampling import picked
 from seqtheory.sequences.black_box import respond
 
-POOL = 16  # Candidates for each past or future. Trying them on short runs then costs two thirds of the grid.
+POOL = 12  # Candidates for each past or future. Trying them on short runs then costs half of the grid.
 TRIAL_FUTURES, TRIAL_PASTS = 1, 12  # that each candidate meets: enough to show LEVERAGE_RANK directions
-TRIAL_STEPS = 16  # of the window: a bank puts most of its weight on the first ones
+TRIAL_STEPS = 8  # of the window: a bank puts most of its weight on the first ones
 LEVERAGE_RANK = 10  # A candidate is unusual by its weight in so many leading directions: those of a small state.
 
 
