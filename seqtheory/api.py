@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from seqtheory.analysis.curves import curves, families, grouped
+from seqtheory.analysis.curves import curves, families
+from seqtheory.analysis.points import grouped
 from seqtheory.analysis.verdicts import Need, need
 from seqtheory.contracts import run as contracts
 from seqtheory.core.errors import BoundViolation, InputError

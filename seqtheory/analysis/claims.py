@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from seqtheory.analysis.curves import Constant, Curve, Point, Unit, confidence_of
+from seqtheory.analysis.curves import Constant, Curve
+from seqtheory.analysis.points import Point, Unit, confidence_of
 from seqtheory.analysis.protocol import Tuning, contrasted
 from seqtheory.analysis.rates import Rate
 from seqtheory.analysis.significance import LEVEL, MIN_SEEDS

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from seqtheory.analysis.claims import shape_text
-from seqtheory.analysis.curves import Curve, Point, Row, grouped, labels
+from seqtheory.analysis.curves import Curve, labels
+from seqtheory.analysis.points import Point, Row, grouped
 from seqtheory.engine.results import Results
 from seqtheory.engine.store import OWN_FIT
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from seqtheory.analysis.points import grouped
+
 Row = Mapping[str, Any]
 
 _OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "lbfgs": "L-BFGS", "bfgs": "BFGS", "soap": "SOAP"}
@@ -84,9 +86,7 @@ def protocol(rows: Sequence[Row], axis: str, asked: Mapping[str, Any]) -> str:
     if alone := sum(map(_is_adam_alone, rows)):
         parts.append(f"Adam's weights kept in {alone} of {len(rows)}")
 
-    alike: dict[str | None, list[Row]] = {}
-    for row in rows:
-        alike.setdefault(optimiser(row), []).append(row)
+    alike = grouped(rows, optimiser)
     if len(alike) > 1:  # `optimizer=auto` goes by the model's size.
         each = [f"{_words(own, is_old)} ({axis} {_span({row[axis] for row in own})})" for own in alike.values()]
         return "; ".join([*each, ", ".join(parts)])

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 import scipy
 
-from seqtheory.analysis.curves import Constant, Point, Row, ceiling
+from seqtheory.analysis.curves import Constant
+from seqtheory.analysis.points import Point, Row, ceiling
 from seqtheory.core.norm import STANDARD_ERRORS
 
 LEVEL = 0.05  # The customary chance of a false finding; here, of naming any winner among equals.

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from seqtheory.analysis.curves import Curve, curves, grouped, protocols
+from seqtheory.analysis.curves import Curve, curves, protocols
+from seqtheory.analysis.points import grouped
 from seqtheory.analysis.protocol import tuning
 from seqtheory.analysis.significance import yardstick
 from seqtheory.core.errors import InputError

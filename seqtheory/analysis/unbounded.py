@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from seqtheory.analysis.curves import Curve, grouped
-from seqtheory.core.architecture import State
+from seqtheory.analysis.curves import Curve
+from seqtheory.analysis.points import grouped
+from seqtheory.core.architecture import HasWindow, State
 from seqtheory.core.problem import Problem
-from seqtheory.core.rounding import BITS
 from seqtheory.core.target import DataTarget, KernelTarget
+from seqtheory.core.tokens import HasPendingAnswers, SequenceTask, TokenTask
 from seqtheory.engine.results import Results
 
 MEAN_ERRORS = ("l2", "lp", "error_rate")
@@ -27,30 +28,33 @@ def unbounded(same_task: Sequence[Curve], results: Results) -> list[str]:
 
 
 def _name(curve: Curve) -> str:
-    return curve.architecture + " with budget.bits" * (BITS in curve.points[0].budget)
+    return curve.architecture + " with budget.bits" * bool(curve.points[0].bits)
 
 
 def _reason(problem: Problem, curve: Curve) -> str | None:
-    target = problem.target
+    target, architecture, budget = problem.target, problem.architecture, curve.points[0].budget
     if target.domain != "sequence":
         return None
     if isinstance(target, DataTarget):
         return "a recording does not tell its system's true map, so nothing can be proven of it"
-    state = problem.architecture.carried_state(curve.points[0].budget, target.signature)
+    if isinstance(target, TokenTask) and not isinstance(target, HasPendingAnswers):
+        return "the task does not say, by pending_answers, what a model must remember"
+    state = architecture.carried_state(budget, target.signature)
     if state is None:
         return "the bounds on a state's size need a declared state, which only a causal model can have"
     if state.size is None:
         return "the state grows with the input, and at these sizes no theorem here keeps it from holding all of it"
-    if problem.norm in MEAN_ERRORS and not (state.affine or state.bits):
+    has_window = isinstance(architecture, HasWindow) and architecture.window(budget)
+    if problem.norm in MEAN_ERRORS and not (state.affine or state.bits or has_window):
         return (
-            "a few real numbers of unlimited precision can hold a long past, so their count alone does not limit a "
-            f"mean error{_remedy(problem, state)}"
+            "a few exact real numbers can hold a long past, so the bounds on a mean error need a state that acts "
+            f"affinely{_otherwise(problem, state)}"
         )
     return "no theorem here gives a positive one for this target, norm and size"
 
 
-def _remedy(problem: Problem, state: State) -> str:
-    """The settings under which a state's size does limit the error."""
-    if isinstance(problem.target, KernelTarget) and problem.norm == "l2":
-        return ". It does with budget.bits" + ", or in norm=hinf" * state.continuous
-    return ". It does with budget.bits" * (problem.norm == "error_rate")
+def _otherwise(problem: Problem, state: State) -> str:
+    """The other hypotheses under which a theorem applies, though it may then give 0."""
+    is_linear = isinstance(problem.target, KernelTarget) and problem.norm == "l2"
+    rounded = " or is rounded (budget.bits)" * (is_linear or isinstance(problem.target, SequenceTask))
+    return rounded + ". That in norm=hinf needs neither" * (is_linear and state.continuous)

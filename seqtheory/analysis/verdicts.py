@@ -18,18 +18,8 @@ from seqtheory.analysis.claims import (
     confidence_text,
     shape_text,
 )
-from seqtheory.analysis.curves import (
-    Constant,
-    Curve,
-    Point,
-    Task,
-    Unit,
-    asks_states,
-    best_constant,
-    brackets,
-    grouped,
-    labels,
-)
+from seqtheory.analysis.curves import Constant, Curve, Task, asks_states, best_constant, brackets, labels
+from seqtheory.analysis.points import Point, Unit, grouped
 from seqtheory.analysis.protocol import tunings
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.significance import CHANCE, LEVEL, TIE, against_chance, beats, clears_chance, yardstick
@@ -151,14 +141,14 @@ def claims(same_task: Sequence[Curve]) -> list[Claim]:
 
 
 def standings(entries: Sequence[Entry]) -> list[Standing]:
-    """What each architecture and solver puts forward, the lowest median first."""
-    alike = grouped(entries, lambda entry: (entry.curve.architecture, entry.curve.made)).values()
+    """What each architecture and solver puts forward, rounded and not, the lowest median first."""
+    alike = grouped(entries, lambda entry: (entry.curve.architecture, entry.curve.made, not entry.point.bits)).values()
     return sorted(map(_standing, alike), key=lambda standing: _height(standing.entries[0]))
 
 
 def _standing(alike: Sequence[Entry]) -> Standing:
-    """The model of the lowest score, and of equals the smallest. A fit that was scored twice counts once."""
-    fits = grouped(alike, lambda entry: entry.point.fit or id(entry)).values()
+    """The model of the lowest score, and of equals the smallest. A fit that was scored twice alike counts once."""
+    fits = grouped(alike, lambda entry: (entry.point.fit or id(entry), entry.point.bits)).values()
     distinct = (max(same, key=lambda entry: (len(entry.point.rows), -(entry.point.se or 0.0))) for same in fits)
     entries = sorted(distinct, key=lambda entry: entry.point.parameters)
     tried, names = len(entries), labels([curve for curve, _ in entries])

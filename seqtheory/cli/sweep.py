@@ -16,7 +16,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 from threadpoolctl import threadpool_limits
 
-from seqtheory.analysis.curves import grouped
+from seqtheory.analysis.points import grouped
 from seqtheory.cli import terminal
 from seqtheory.cli.cells import CONF, Cell, plan_cell, plan_cells, with_literal_files
 from seqtheory.cli.options import register_options

@@ -14,19 +14,9 @@ from rich.table import Table
 from rich.text import Text
 
 from seqtheory.analysis.claims import bound_text, confidence_text
-from seqtheory.analysis.curves import (
-    Constant,
-    Curve,
-    Point,
-    asks_states,
-    best_constant,
-    confidence_of,
-    curves,
-    grouped,
-    labelled,
-    protocols,
-)
+from seqtheory.analysis.curves import Constant, Curve, asks_states, best_constant, curves, labelled, protocols
 from seqtheory.analysis.lengths import Scores, names, shared_fits
+from seqtheory.analysis.points import Point, confidence_of, grouped
 from seqtheory.analysis.unbounded import unbounded
 from seqtheory.analysis.verdicts import caveats, verdict
 from seqtheory.engine.results import Results
@@ -186,10 +176,14 @@ def _error(point: Point) -> str:
 
 def _row(point: Point, constant: Constant | None, by_states: bool) -> list[str]:
     lower = "~" * (point.confidence < 1) + (bound_text(point.lower, "lower") or "")
-    ratio = "floor" if point.at_floor and not point.interval else f"{point.gap:.2f}" if point.gap else ""
+    ratio = "floor" if point.at_floor and not point.interval else _ratio(point.gap)
     states = f"{point.states:,}" if by_states and point.states is not None else ""
     model = [str(point.x), states, f"{point.parameters:,}"]
     return [*model, lower, ratio, _error(point), point.spread or "", caveats(point, constant) or ""]
+
+
+def _ratio(gap: float | None) -> str:
+    return "" if not gap else f"{gap:.2f}" if gap < 1000 else f"{gap:.3g}"
 
 
 def show_failures(results: Results) -> None:

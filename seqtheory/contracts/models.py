@@ -182,15 +182,7 @@ def _exact_budget(model: Model) -> None:
 
 def _declared_state(state: State, architecture: Architecture, budget: Budget) -> None:
     require(isinstance(state, State), f"carried_state() gave {state!r}, which is no State")
-    for name, least in {"size": 0, "per_step": 1, "span": 1, "buffered": 0, "readout": 0, "bits": 1}.items():
-        value = getattr(state, name)
-        is_count = isinstance(value, int | np.integer) and value >= least
-        is_optional = name in ("size", "per_step", "readout", "bits")
-        require(is_count or (value is None and is_optional), f"{name}={value} is no count from {least}")
-    require(not (state.bits and (state.continuous or state.affine)), f"{state}: rounding breaks both hypotheses")
     require(architecture.is_causal, "only a causal model carries a state")
-    require(state.span > 1 or not state.buffered, f"{state}: there is a buffer, but no convolution")
-    require(state.size is None or state.buffered <= state.size, f"{state}: the buffer is larger than the state")
     if isinstance(architecture, HasStateSpace):
         require(state.size == architecture.states(budget), f"{state}, but states() is {architecture.states(budget)}")
     if isinstance(architecture, HasWindow) and (window := architecture.window(budget)) is not None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from seqtheory.core.capability import Capability, is_outdated, refuse_shadowing
 from seqtheory.core.component import Component
+from seqtheory.core.errors import InputError
 from seqtheory.core.target import Horizon, Signature, Target
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -56,6 +57,21 @@ class State:
     """False if x(t) reaches the output only through the new state: y(t) = g(h(t)). With `affine`, that g is affine."""
     bits: int | None = None
     """Set if each number in h takes one of at most 2^bits values, because it is rounded after every step."""
+
+    def __post_init__(self) -> None:
+        for name, least in {"size": 0, "per_step": 1, "span": 1, "buffered": 0, "readout": 0, "bits": 1}.items():
+            value, is_optional = getattr(self, name), name not in ("span", "buffered")
+            if not ((value is None and is_optional) or (isinstance(value, int | np.integer) and value >= least)):
+                raise InputError(f"State({name}={value!r}): expected an integer from {least}.")
+        for name in ("continuous", "affine", "feedthrough"):
+            if getattr(self, name) not in (True, False):
+                raise InputError(f"State({name}={getattr(self, name)!r}): expected True or False.")
+        if self.buffered and self.span == 1:
+            raise InputError(f"{self} has a buffer, but no convolution.")
+        if self.size is not None and self.buffered > self.size:
+            raise InputError(f"{self} has a buffer that is larger than the state.")
+        if self.bits and (self.continuous or self.affine):
+            raise InputError(f"{self} is rounded, and so neither continuous nor affine.")
 
     def numbers(self, steps: int) -> int | None:
         """How many numbers h holds once `steps` inputs are read; None if that is not known."""

@@ -12,7 +12,7 @@ import scipy
 from seqtheory.core.architecture import LOGITS, Architecture, Budget, builds_own_module
 from seqtheory.core.errors import InputError
 from seqtheory.core.rounding import Rounded, without_bits, without_grid
-from seqtheory.core.stepping import with_hooks
+from seqtheory.core.stepping import can_step, with_hooks
 from seqtheory.core.target import Signature, Units
 from seqtheory.numerics.arrays import Array, Arrays
 
@@ -98,9 +98,13 @@ class Model:
 
     def module(self) -> "torch.nn.Module":
         """The same map as a torch module, from float64 to float64."""
+        from seqtheory.core import foreign
+
         module = self.architecture.restore(self.budget, self.signature, self.weights)
         if LOGITS in self.weights:
             module = with_hooks(module, None, _softmax)
+        elif can_step(module) and foreign.keeps_own_precision(module):  # So that `step` takes float64 too.
+            module = with_hooks(module, None, _unchanged)
         return module if self.units is None else _in_units(module, self.units)
 
 
@@ -110,6 +114,10 @@ def _in_units(module: "torch.nn.Module", units: Units) -> "torch.nn.Module":
     for name, values in units._asdict().items():
         module.register_buffer(f"units_{name}", torch.tensor(values.copy()))
     return with_hooks(module, _standardise, _restore_units)
+
+
+def _unchanged(module: Any, y: Any) -> Any:
+    return y
 
 
 def _softmax(module: Any, y: Any) -> Any:

@@ -147,6 +147,8 @@ def _scored(ladder: Ladder, budget: Budget, fit: Record, store: Store) -> Record
     record = {key: fit[key] for key in ("details", "seconds", "files")} | {"fit": fit["id"]}
     if fit["diverged"]:
         return record | {"status": "diverged", "reason": fit["diverged"]}
+    if ladder.bits:  # It was measured before the rounding, so it must not choose among precisions.
+        record["details"] = {key: value for key, value in fit["details"].items() if key != "validation_error"}
     weights = {name: array for name, array in store.arrays(fit, "weights").items() if not name.startswith(UNITS)}
     try:
         grid = _grid(ladder, budget, weights)

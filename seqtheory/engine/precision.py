@@ -51,7 +51,9 @@ def not_roundable(problem: Problem, budget: Budget) -> str | None:
         has_step = problem.shared("can step", lambda: can_step(architecture.initial(budget, signature, 0)))
     except NotImplementedError:  # It has no module, only `predict` on arrays.
         has_step = False
-    return None if has_step else f"budget.bits needs a module with step(state, x), and {architecture.name} has none"
+    if not has_step:
+        return f"budget.bits needs a module with step(state, x), in those very names, and {architecture.name} has none"
+    return None
 
 
 def _run_length(problem: Problem, budget: Budget) -> int:

@@ -10,18 +10,15 @@ from seqtheory.analysis.claims import confidence_text, lower_label
 from seqtheory.analysis.curves import (
     Constant,
     Curve,
-    Point,
     Task,
-    Unit,
     asks_states,
     best_constant,
     brackets,
-    confidence_of,
     families,
-    grouped,
     labelled,
     protocols,
 )
+from seqtheory.analysis.points import Point, Unit, confidence_of, grouped
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.significance import yardstick
 from seqtheory.core.rounding import BITS
@@ -183,7 +180,7 @@ def _bits(curve: Curve) -> str | None:
     """How its state is rounded, if it is."""
     if curve.axis == BITS:
         return "the best of its bits"
-    return next((f"{value} bits" for axis, value in curve.fixed if axis == BITS), None)
+    return next((f"bits {value}" for axis, value in curve.fixed if axis == BITS), None)
 
 
 def _front(points: Sequence[Point], scores: Sequence[float], unit: Unit) -> list[Point]:

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from seqtheory.analysis.curves import Curve, Task, curves, grouped, protocols
+from seqtheory.analysis.curves import Curve, Task, curves, protocols
 from seqtheory.analysis.lengths import shared_fits
+from seqtheory.analysis.points import grouped
 from seqtheory.analysis.profile import long_preview
 from seqtheory.analysis.unbounded import unbounded
 from seqtheory.analysis.verdicts import verdict

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from seqtheory.analysis.curves import Curve, best_constant, curves, families, grouped
+from seqtheory.analysis.curves import Curve, best_constant, curves, families
+from seqtheory.analysis.points import grouped
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.verdicts import training_gaps
 from seqtheory.core.errors import InputError

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from seqtheory.analysis.curves import Curve, Task, best_constant, grouped, protocols
+from seqtheory.analysis.curves import Curve, Task, best_constant, protocols
 from seqtheory.analysis.lengths import Scores, names
+from seqtheory.analysis.points import grouped
 from seqtheory.core.study import Chart, Panel, Series
 from seqtheory.report.charts import MAX_CURVES, MAX_PANELS, error_panel, error_series
 

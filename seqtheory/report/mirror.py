@@ -14,7 +14,8 @@ from urllib.parse import urlparse
 
 from filelock import FileLock
 
-from seqtheory.analysis.curves import Curve, Point, best_constant, curves, families, grouped
+from seqtheory.analysis.curves import Curve, best_constant, curves, families
+from seqtheory.analysis.points import Point, grouped
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.verdicts import TrainingGap, training_gaps
 from seqtheory.core.component import digest

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from seqtheory.analysis.claims import bound_text, confidence_text
-from seqtheory.analysis.curves import Curve, Point, asks_states, best_constant, brackets, families, labelled, protocols
+from seqtheory.analysis.curves import Curve, asks_states, best_constant, brackets, families, labelled, protocols
 from seqtheory.analysis.lengths import Scores, names
+from seqtheory.analysis.points import Point
 from seqtheory.analysis.rates import rate_of
 from seqtheory.analysis.verdicts import caveats, need, training_gaps, verdict
 

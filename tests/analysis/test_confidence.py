@@ -70,8 +70,8 @@ def test_a_missing_bound_is_explained():
     solver = st.solvers.Gradient(steps=1, optimizer="adam", learning_rate=0.01)
     results = st.sweep("power_law", models, solver=solver, width=2, horizon=8)
     recurrent, cached, acausal = unbounded(curves(results), results)
-    assert recurrent.startswith("No lower bound for gru, lstm: a few real numbers")
-    assert "budget.bits, or in norm=hinf" in recurrent
+    assert recurrent.startswith("No lower bound for gru, lstm: a few exact real numbers")
+    assert "(budget.bits). That in norm=hinf" in recurrent
     assert "transformer: the state grows" in cached
     assert "only a causal model" in acausal
 
@@ -90,3 +90,14 @@ def test_no_mistake_is_not_called_a_floor():
     results = st.sweep("parity", "gru", solver="construct", width=1, norm=st.norms.ErrorRate(steps=1))
     assert "no mistake on the test sample (95% interval: up to 0.00" in verdict(curves(results))
     assert st.smallest_budget(results, 1e-4)[0].estimated is None
+
+
+def test_precisions_are_told_apart_by_their_own_errors():
+    solver, norm = st.solvers.Gradient(steps=300), st.norms.SampledL2(steps=2**14)
+    results = st.sweep(st.targets.Delay(1), "gru", solver=solver, norm=norm, width=2, horizon=8, bits=[None, 1, 16])
+    errors = {row.get("bits"): row["error"] for row in results.rows}
+    assert errors[1] > 2 * errors[16]
+    said = verdict(curves(results))
+    assert "bits 16" in said and "bits 1," not in said
+    drawn = bracket_chart(curves(results), results).panels[-1].series
+    assert [series.y for series in drawn if "best of its bits" in series.label] == [[errors[16]]]

@@ -325,11 +325,6 @@ def broken_by_model(architecture):
         (State(size=4, span=3, buffered=4, affine=True), True),
         (State(size=None), False),
         (State(size=4, span=4), False),
-        (State(size=4, buffered=4), False),
-        (State(size=2, span=3, buffered=4), False),
-        (State(size=4.5), False),
-        (State(size=4, span=0), False),
-        (State(size=4, readout=-1), False),
         (4, False),
     ],
 )
@@ -339,6 +334,18 @@ def test_a_declared_state_is_well_formed_and_agrees_with_the_window(state, is_so
             return state
 
     assert broken_by_model(Declaring()) == (set() if is_sound else {"declared state"})
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *({"buffered": 4}, {"span": 3, "buffered": 5}, {"size": 4 / 2}, {"span": 0}, {"readout": -1}, {"bits": 0}),
+        *({"affine": "no"}, {"bits": 4, "continuous": True}),
+    ],
+)
+def test_a_malformed_state_cannot_be_made(fields):
+    with pytest.raises(st.InputError, match="State"):
+        State(**{"size": 4} | fields)
 
 
 def test_a_declared_state_agrees_with_the_state_space():

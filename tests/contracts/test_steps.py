@@ -92,7 +92,6 @@ def test_a_true_declaration_passes(case):
         ({"flaw": "rounds", "affine": False, "steps": False}, "the output jumps"),
         ({**ROUNDED, "bits": 2}, "values or more"),
         ({**ROUNDED, "bits": 4, "steps": False}, "needs a step()"),
-        ({"bits": 4}, "rounding breaks"),
     ],
 )
 def test_a_false_declaration_is_refuted(case, fault):

@@ -37,3 +37,30 @@ def test_another_meaning_of_step_is_left_alone():
     layered = torch.nn.Module()
     layered.step = torch.nn.Linear(1, 1)
     assert not can_step(Own()) and not can_step(layered)
+
+
+def test_a_module_that_keeps_float32_steps_in_float64():
+    class Cell(torch.nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.cell, self.out = torch.nn.GRUCell(1, width), torch.nn.Linear(width, 1)
+
+        def step(self, state, x):
+            state = self.cell(x, torch.zeros(len(x), self.out.in_features) if state is None else state)
+            return self.out(state), state
+
+        def forward(self, x):
+            state, outputs = None, []
+            for current in x.unbind(1):
+                y, state = self.step(state, current)
+                outputs.append(y)
+            return torch.stack(outputs, 1)
+
+    class Single(st.Architecture):
+        def build(self, budget, signature):
+            return Cell(budget["width"])
+
+    budget, signature = {"width": 3}, st.Signature(1, 1)
+    weights = {name: t.numpy() for name, t in Single().initial(budget, signature, 0).state_dict().items()}
+    module, x = st.Model(Single(), budget, signature, weights).module(), torch.ones(2, 1, 1, dtype=torch.float64)
+    torch.testing.assert_close(module.step(None, x[:, 0])[0], module(x)[:, 0])

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import seqtheory as st
-from seqtheory.analysis.curves import curves, grouped
+from seqtheory.analysis.curves import curves
 from seqtheory.analysis.lengths import shared_fits
+from seqtheory.analysis.points import grouped
 from seqtheory.report.lengths import length_chart
 
 

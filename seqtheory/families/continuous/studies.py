@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from seqtheory.analysis.curves import Curve, Point, grouped
+from seqtheory.analysis.curves import Curve
+from seqtheory.analysis.points import Point, grouped
 from seqtheory.analysis.tables import mean_slope, training, tuned
 from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials

@@ -7,7 +7,8 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from seqtheory.analysis.claims import bound_text, confidence_text, lower_label
-from seqtheory.analysis.curves import Curve, Point, Task, ceiling, confidence_of, grouped
+from seqtheory.analysis.curves import Curve, Task
+from seqtheory.analysis.points import Point, ceiling, confidence_of, grouped
 from seqtheory.analysis.tables import banded, still_improving, training, tuned
 from seqtheory.core.architecture import HasKernel, State
 from seqtheory.core.norm import STANDARD_ERRORS

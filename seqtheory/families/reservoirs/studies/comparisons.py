@@ -8,7 +8,8 @@ from typing import ClassVar, cast
 
 import numpy as np
 
-from seqtheory.analysis.curves import Curve, Point
+from seqtheory.analysis.curves import Curve
+from seqtheory.analysis.points import Point
 from seqtheory.analysis.reservoirs import memory_capacity
 from seqtheory.analysis.tables import banded, still_improving, target_names, training, tuned
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials

@@ -6,7 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from seqtheory.analysis.curves import Curve, grouped
+from seqtheory.analysis.curves import Curve
+from seqtheory.analysis.points import grouped
 from seqtheory.analysis.tables import tuned
 from seqtheory.core.study import Chart, Series, Study, Trials
 from seqtheory.families.static.studies import lines

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from seqtheory.analysis.curves import Curve, grouped
+from seqtheory.analysis.curves import Curve
+from seqtheory.analysis.points import grouped
 from seqtheory.analysis.tables import banded, maker, training, tuned
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials
 from seqtheory.families.static.studies import lines

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from seqtheory.analysis.curves import Curve, Point
+from seqtheory.analysis.curves import Curve
+from seqtheory.analysis.points import Point
 from seqtheory.analysis.tables import banded, mean_slope, training
 from seqtheory.core.study import Chart, Panel, Series
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from seqtheory.analysis.claims import bound_text
-from seqtheory.analysis.curves import Curve, Point, Row, Task, best_constant, grouped
+from seqtheory.analysis.curves import Curve, Task, best_constant
+from seqtheory.analysis.points import Point, Row, grouped
 from seqtheory.analysis.protocol import tuning
 from seqtheory.analysis.tables import tuned
 from seqtheory.core.study import Chart, Panel, Series, Study, Trials

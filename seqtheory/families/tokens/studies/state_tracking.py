@@ -8,7 +8,8 @@ from typing import Annotated, Any, cast
 import numpy as np
 import pydantic
 
-from seqtheory.analysis.curves import Curve, Point, grouped
+from seqtheory.analysis.curves import Curve
+from seqtheory.analysis.points import Point, grouped
 from seqtheory.analysis.tables import tuned
 from seqtheory.core.architecture import HasLongestRun
 from seqtheory.core.component import Fraction
