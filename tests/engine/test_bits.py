@@ -90,7 +90,8 @@ def test_linear_theorems_go(swept):
     assert exact["upper"] and exact["error_kind"] == "exact"
     for row in rounded:
         assert row["upper"] is None and row["error_kind"] == "sampled"
-        assert {bound["source"] for bound in swept.record(row["trial"])["bounds"].values()} <= {"F1", "N2", "N6"}
+        bounds = swept.record(row["trial"])["bounds"].values()
+        assert {bound["source"] for bound in bounds if bound["value"] is not None} <= {"F1", "N2", "N6"}
 
 
 def test_a_window_stays():

@@ -281,7 +281,7 @@ def test_training_leaves_no_trace(tmp_path, monkeypatch, capfd, recwarn):
     [
         (Fixed(), {}, "cannot train fixed: its weights are given"),
         ("rnn", {"loss": "kernel"}, "linear model"),
-        ("rnn", {"start": "construction"}, "has a"),
+        ("tcn", {"start": "construction"}, "has a"),
     ],
 )
 def test_what_cannot_be_trained_is_declined(architecture, solver, reason):

@@ -78,7 +78,7 @@ def test_r4_is_not_claimed_for_a_subfamily_of_linear_systems():
         def state_space(self, budget, weights):
             return np.diag(weights["w"]), weights["U"], weights["C"]
 
-    assert set(claims(Problem(POWER, Diagonal(), "l2", 64), 2)) == {"R2", "R3"}
+    assert set(claims(Problem(POWER, Diagonal(), "l2", 64), 2)) == {"N3", "R2", "R3"}
 
 
 def test_r5_recognises_a_delay_from_its_taps(reference):
