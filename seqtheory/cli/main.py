@@ -38,6 +38,9 @@ COMMANDS = {
     "dashboard": "stored:dashboard",
     "advise": "advise:main",
     "check": "check:main",
+    "attention": "attention:main",
+    "export": "export:main",
+    "predict": "predict:main",
 }
 
 
