@@ -3,7 +3,7 @@
 from seqtheory import architectures, bounds, norms, solvers, targets
 from seqtheory.advice.advise import advise
 from seqtheory.analysis.profile import profile
-from seqtheory.api import check, experiment, load, log_to_wandb, smallest_budget, sweep, verify, write_report
+from seqtheory.api import check, experiment, load, log_to_wandb, remove, smallest_budget, sweep, verify, write_report
 from seqtheory.core import laws
 from seqtheory.core.architecture import Architecture, Axis, Budget, HasKernel, HasStateSpace, HasWindow, State
 from seqtheory.core.bound import Bound, Claim
@@ -91,6 +91,7 @@ __all__ = [
     "norms",
     "profile",
     "register",
+    "remove",
     "selective_scan",
     "smallest_budget",
     "solvers",

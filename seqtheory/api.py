@@ -1,5 +1,6 @@
 """The library's entry points. They need no Hydra, and write nothing unless given `out`."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -13,8 +14,9 @@ from seqtheory.core.errors import BoundViolation, InputError
 from seqtheory.core.problem import Effort
 from seqtheory.core.target import Horizon
 from seqtheory.engine import experiment as experiments
-from seqtheory.engine import registry, reuse
+from seqtheory.engine import registry, removal, reuse
 from seqtheory.engine import verify as verification
+from seqtheory.engine.merged import MergedStore
 from seqtheory.engine.plan import Request, plan
 from seqtheory.engine.registry import Choice
 from seqtheory.engine.results import Results
@@ -24,6 +26,7 @@ from seqtheory.engine.views import Views, refresh_csv
 from seqtheory.report.mirror import Destination, mirror
 
 Choices = Choice | Sequence[Choice]
+Folder = str | Path
 
 
 def sweep(
@@ -71,12 +74,31 @@ def experiment(
     return results
 
 
-def load(folder: str | Path) -> Results:
-    """Every trial stored in a results folder."""
-    store = Store(folder)
-    if not store.trials():
-        raise InputError(f"{folder} holds no results. Give the folder that a sweep had as `out`.")
-    return Results(store)
+def load(folder: Folder | Iterable[Folder], *others: Folder) -> Results:
+    """Every trial stored in a results folder, or in several. A trial that several of them hold counts once."""
+    stores = [Store(each) for each in [*([folder] if isinstance(folder, str | os.PathLike) else folder), *others]]
+    for store in (store for store in stores if not store.trials()):
+        raise InputError(f"{store.root} holds no results. Give the folder that a sweep had as `out`.")
+    if not stores:
+        raise InputError("load needs at least one folder, and got an empty list.")
+    return Results(stores[0] if len(stores) == 1 else MergedStore(stores))
+
+
+def remove(folder: Folder, trials: str | Iterable[str]) -> Results:
+    """Delete trials from a results folder for good, with the weights and data that only they use. Returns the rest.
+
+    The folder's table and report are made again.
+    """
+    results = load(folder)
+    keys = {results.record(trial)["trial"] for trial in ([trials] if isinstance(trials, str) else trials)}
+    assert results.store.root
+    views = Views(results.store.root)
+    views.require_free("results.csv")
+    removal.remove(results.store, keys)
+    rest = refresh_csv(results.store)
+    if (views.folder / "report.html").exists() and views.is_free("report.html"):
+        write_report(rest)
+    return rest
 
 
 def verify(results: Results | str | Path) -> list[verification.Defect]:
@@ -140,7 +162,7 @@ def _run(
     if store.root:
         Views(store.root).require_free("results.csv")
     ladders = [ladder for request in requests for ladder in plan(request, runtime, store)]
-    results = run(ladders, store, runtime, force)
+    results = run(ladders, store, runtime, force, shown=True)
     if store.root:
         reuse.announce(results.work)
         with unless_read_only(is_optional=not any(results.work.values())):

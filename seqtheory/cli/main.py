@@ -24,6 +24,10 @@ Commands, each with its own --help:
   list [KIND]      the components, with their parameters and origin
   report DIR       redraw the page, figures and tables of a results folder
   verify DIR       recompute every error and bound from the saved weights and certificates
+  remove DIR ...   take chosen trials out of a results folder
+  export DIR       write a model as a torch program, ONNX, or the matrices A, B, C, D
+  predict DIR FILE apply a model to a new file
+  attention MODEL  find which attention heads of a language model a small state can replace
   advise FILE      choose an architecture and a size for your own data
   check [NAME]     run the contracts on a component, a plugin, or everything
   upload DIR       send stored results to Weights & Biases
@@ -36,6 +40,7 @@ COMMANDS = {
     "verify": "stored:verify",
     "upload": "stored:upload",
     "dashboard": "stored:dashboard",
+    "remove": "remove:main",
     "advise": "advise:main",
     "check": "check:main",
     "attention": "attention:main",

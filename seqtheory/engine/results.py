@@ -56,6 +56,17 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results: {len(self.records)} trials{f' in {self.store.root}' if self.store.root else ''}>"
 
+    def _repr_html_(self) -> str:
+        from seqtheory.report import notebook
+
+        return notebook.results_html(self)
+
+    def plot(self, match: str = "") -> Any:
+        """Draw the brackets of the tasks whose title holds `match`. Returns the matplotlib axes: one, or an array."""
+        from seqtheory.report import notebook
+
+        return notebook.plot(self, match)
+
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """The table's rows, each with only the columns that apply to it."""

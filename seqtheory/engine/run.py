@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from seqtheory.core.component import digest
+from seqtheory.core.progress import progress
 from seqtheory.core.solver import Runtime
 from seqtheory.core.study import Study
 from seqtheory.engine.execute import execute
@@ -20,12 +21,17 @@ def runtime_for(store: Store, trainer: Mapping[str, Any] | None) -> Runtime:
     return Runtime(store.root / "checkpoints" if store.root else None, dict(trainer or {}))
 
 
-def run(ladders: Sequence[Ladder], store: Store, runtime: Runtime, force: bool = False) -> Results:
-    """Execute the ladders, and return their trials. With `force`, nothing that is stored of them is reused."""
+def run(ladders: Sequence[Ladder], store: Store, runtime: Runtime, force: bool = False, shown: bool = False) -> Results:
+    """Execute the ladders, and return their trials. With `force`, nothing that is stored of them is reused.
+
+    If `shown`, a long run has a progress bar.
+    """
     work = assess(ladders, store, force)
     with unless_read_only(is_optional=not any(work.values())):
         prepare(ladders, store, force)
-        execute([ladder for ladder in ladders if any(work[job.key] for job in ladder.jobs)], store, runtime)
+        before, pending = store.written, sum(map(bool, work.values()))
+        with progress(pending if shown else 0, "trials", lambda: store.written - before):
+            execute([ladder for ladder in ladders if any(work[job.key] for job in ladder.jobs)], store, runtime)
     results = collect(ladders, store)
     results.work = work
     return results
@@ -66,4 +72,5 @@ def save_study(study: Study, results: Results) -> None:
     }
     source = checksum(to_json([study.spec, sorted(numbers.items())]))
     if not is_built_in(study) or (results.store.read_json(name) or {}).get("source") != source:
-        results.store.write_json(name, {"source": source, "charts": [asdict(chart) for chart in study.charts(results)]})
+        charts = [asdict(chart) for chart in study.charts(results)]
+        results.store.write_json(name, {"source": source, "trials": sorted(numbers), "charts": charts})

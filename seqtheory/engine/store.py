@@ -85,6 +85,8 @@ class Store:
         self.staged: dict[str, Any] = {}
         """What is held in memory: all of a store without a folder, and else what `create` has yet to write."""
         self.damaged: set[str] = set()
+        self.written = 0
+        """How many records were written through this object."""
         if self.root and self.root.exists() and not self.root.is_dir():
             raise InputError(f"{root} is a file; results need a folder.")
         self._mark = self._read_mark()
@@ -246,6 +248,7 @@ class Store:
         """Save a trial's record, after its files: its presence is what makes the trial finished."""
         name = f"records/{record['trial']}.json"
         self.write_json(name, {**record, "format": FORMAT})
+        self.written += 1
         self.damaged.discard(name)
 
     def forget_fit(self, fit: str) -> None:

@@ -47,7 +47,7 @@ def write_report(results: Results, folder: Path, errors: Sequence[float] = (), m
     for task in (task for task in tasks if task in drawn):
         sections += _task(tasks[task], results, errors, with_target=task.target not in pictured)
         pictured.add(task.target)
-    return write_page(folder / "report.html", f"seqtheory: {folder.name}", [*sections, *_unsolved(results)])
+    return write_page(folder / "report.html", f"seqtheory: {folder.name}", [*sections, *unsolved(results)])
 
 
 def _last_run(same_task: Sequence[Curve], results: Results) -> str:
@@ -55,9 +55,19 @@ def _last_run(same_task: Sequence[Curve], results: Results) -> str:
     return max((results.records[trial]["provenance"]["time"] for trial in trials), default="")
 
 
+def counts(results: Results) -> str:
+    """How many trials have each status."""
+    statuses = Counter(row["status"] for row in results.rows)
+    return f"{statuses.total():,} trials: {', '.join(f'{n:,} {status}' for status, n in statuses.most_common())}."
+
+
+def findings(same_task: Sequence[Curve], results: Results) -> list[str]:
+    """What is said of a task: its verdict, why a bound is missing, and how it was trained."""
+    return [verdict(same_task), *unbounded(same_task, results), *protocols(same_task)]
+
+
 def _summary(results: Results, tasks: dict[Task, list[Curve]], drawn: int) -> Section:
-    counts = Counter(row["status"] for row in results.rows)
-    paragraphs = [f"{counts.total():,} trials: {', '.join(f'{n:,} {status}' for status, n in counts.most_common())}."]
+    paragraphs = [counts(results)]
     if drawn < len(tasks):
         paragraphs.append(
             f"{drawn} of {len(tasks):,} are drawn below; `seqtheory report DIR --match TEXT` draws others."
@@ -93,8 +103,7 @@ def _task(same_task: Sequence[Curve], results: Results, errors: Sequence[float],
         Section("Smallest budget", table=tables.need_table(same_task, errors), minor=True),
     ]
     filled = [section for section in details if section.table is not None and len(section.table)]
-    paragraphs = [verdict(same_task), *unbounded(same_task, results), *protocols(same_task)]
-    return [Section(str(first.task), paragraphs, charts), *filled]
+    return [Section(str(first.task), findings(same_task, results), charts), *filled]
 
 
 def _preview(results: Results, trial: str, task: Task) -> Arrays:
@@ -110,9 +119,10 @@ def _preview(results: Results, trial: str, task: Task) -> Arrays:
         return preview | {"rest": np.array(np.inf)}
 
 
-def _unsolved(results: Results) -> Iterator[Section]:
+def unsolved(results: Results) -> Iterator[Section]:
+    """The trials without a model, by their reasons, if there are any."""
     columns = ("status", "target", "architecture", "reason")
-    counts = Counter(tuple(row[column] for column in columns) for row in results.rows if row["status"] != "ok")
-    if counts:
-        table = pd.DataFrame([(count, *key) for key, count in counts.items()], columns=["trials", *columns])
+    alike = Counter(tuple(row[column] for column in columns) for row in results.rows if row["status"] != "ok")
+    if alike:
+        table = pd.DataFrame([(count, *key) for key, count in alike.items()], columns=["trials", *columns])
         yield Section("Trials without a model", table=table)

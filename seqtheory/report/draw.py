@@ -57,14 +57,22 @@ def grid(chart: Chart) -> tuple[int, int]:
 
 
 def draw(chart: Chart) -> Drawing:
-    """Render the chart. Its text is drawn as it is, never as TeX."""
-    rows, columns = grid(chart)
-    margins = np.max([_margins(panel) for panel in chart.panels], axis=0)
-    left, axes_width, right, bottom, axes_height = margins
-    width, height = left + axes_width + right, bottom + axes_height + TOP
+    """Render the chart."""
+    figure, png, pdf = laid_out(chart, Figure(dpi=DPI)), io.BytesIO(), io.BytesIO()
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(columns * width, rows * height), dpi=DPI)
+        figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
+        figure.savefig(pdf, format="pdf", metadata={"Title": chart.title, "CreationDate": None})
+    return Drawing(png.getvalue(), pdf.getvalue())
+
+
+def laid_out(chart: Chart, figure: Figure) -> Figure:
+    """The empty figure, sized for the chart and filled with it. Text is drawn as it is, never as TeX."""
+    rows, columns = grid(chart)
+    left, axes_width, right, bottom, axes_height = np.max([_margins(panel) for panel in chart.panels], axis=0)
+    width, height = left + axes_width + right, bottom + axes_height + TOP
+    figure.set_size_inches(columns * width, rows * height)
+    with mpl.rc_context(STYLE):
         for index, panel in enumerate(chart.panels):
             row, column = divmod(index, columns)
             corner = (column + left / width) / columns, (rows - 1 - row + bottom / height) / rows
@@ -74,10 +82,7 @@ def draw(chart: Chart) -> Drawing:
                 _heatmap(axes, panel)
             else:
                 _panel(axes, panel)
-        png, pdf = io.BytesIO(), io.BytesIO()
-        figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
-        figure.savefig(pdf, format="pdf", metadata={"Title": chart.title, "CreationDate": None})
-    return Drawing(png.getvalue(), pdf.getvalue())
+    return figure
 
 
 def _margins(panel: Panel | Heatmap) -> tuple[float, ...]:
