@@ -13,10 +13,18 @@ from seqtheory.engine import registry
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FIRST_PAGES = ("README.md", "api.md", "plugins.md")  # The rest are slow: each command imports torch anew.
 RELEASES = ["57e378d"]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=() if page.name in FIRST_PAGES else pytest.mark.slow)
+        for page in PAGES
+        if BLOCK.search(page.read_text())
+    ],
+)
 def test_the_code_runs(page, tmp_path):
     run_blocks(page.read_text(), tmp_path)
 

@@ -134,6 +134,7 @@ def test_every_optimiser_resumes_to_the_same_bits(settings, trainer, tmp_path, m
     np.testing.assert_equal(*([results.curves(t) for t in whole.table.trial] for results in (resumed, whole)))
 
 
+@pytest.mark.slow
 def test_two_nodes_on_loopback_give_the_result_of_one(tmp_path, spawn, cli):
     with socket.create_server(("127.0.0.1", 0)) as server:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(server.getsockname()[1]), "GLOO_SOCKET_IFNAME": "lo"}
