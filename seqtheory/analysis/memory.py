@@ -1,7 +1,7 @@
 """How long a target or a model remembers: its memory function (M1), and an estimate of its fading memory."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,15 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.laws import Gaussian, InputLaw
 from seqtheory.core.model import Model
 from seqtheory.core.target import MAX_LAGS, Filter
+from seqtheory.engine.snapshot import is_module
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.ascent import lengths
+from seqtheory.sequences.targets.module import Module
+
+if TYPE_CHECKING:
+    import torch
+
+    System = Filter | Model | torch.nn.Module
 
 MAX_STEPS = 2**26  # half a GiB for each channel of a float64 signal
 LATEST_FADE = 0.75  # of the lags tried: a shorter quiet stretch at the end could be a gap between echoes
@@ -33,7 +40,7 @@ class Forgetting(NamedTuple):
 
 
 def memory_function(
-    system: Filter | Model, lags: int = 256, amplitudes: Sequence[float] | Array = (-1.0, 1.0), settle: int = 256
+    system: "System", lags: int = 256, amplitudes: Sequence[float] | Array = (-1.0, 1.0), settle: int = 256
 ) -> Array:
     """mem(t) = max_a |y(t) - y(t-1)| / |a| for t < lags, where x steps from 0 to a at t = 0 (M1).
 
@@ -41,6 +48,7 @@ def memory_function(
     first, so that a system with a bias steps from its equilibrium. For a linear system mem is |rho|. Steps can miss
     memory that `fading_memory` finds.
     """
+    system = _wrapped(system)
     respond, inputs = _response(system), system.signature.inputs
     steps = np.asarray(amplitudes, dtype=float)
     if steps.ndim == 1:
@@ -53,14 +61,15 @@ def memory_function(
 
 
 def fading_memory(
-    system: Filter | Model, lags: int = 256, law: InputLaw | None = None, runs: int = 256, seed: int = 0
+    system: "System", lags: int = 256, law: InputLaw | None = None, runs: int = 256, seed: int = 0
 ) -> Forgetting:
     """Run pairs of inputs that have independent pasts of `lags` steps, and then agree for 0..lags steps.
 
-    Inputs follow `law`: by default a target's own, and white Gaussian noise for a model. For a linear system under
-    white unit-variance input, rms[k] estimates sqrt(2) times the kernel's l2 norm on lags k..k+lags-1. This is an
-    observation on sampled inputs, not a proof of fading memory.
+    Inputs follow `law`: by default a target's own, uniform noise for a torch module, and Gaussian noise for a fitted
+    model. For a linear system under white unit-variance input, rms[k] estimates sqrt(2) times the kernel's l2 norm on
+    lags k..k+lags-1. This is an observation on sampled inputs, not a proof of fading memory.
     """
+    system = _wrapped(system)
     respond = _response(system)
     _require_counts(4 * runs, lags=lags, runs=runs)  # A run is two sequences of 2 * lags steps.
     law = law or (system.law if isinstance(system, Filter) else Gaussian())
@@ -69,6 +78,10 @@ def fading_memory(
     other[:, lags:] = x[:, lags:]
     gaps = lengths(respond(x) - respond(other))[:, lags - 1 :].T
     return Forgetting(lengths(gaps) / np.sqrt(runs), gaps.max(axis=1))
+
+
+def _wrapped(system: Any) -> Any:
+    return Module(system) if is_module(system) else system
 
 
 def _response(system: Filter | Model) -> Callable[[Array], Array]:
@@ -80,7 +93,7 @@ def _response(system: Filter | Model) -> Callable[[Array], Array]:
         return system.predict
     raise InputError(
         f"A {type(system).__name__} cannot be run on new input sequences. "
-        "Give a filter, or a model fitted to it: results.fitted(trial)."
+        "Give a filter, a torch module, or a model fitted to it: results.fitted(trial)."
     )
 
 

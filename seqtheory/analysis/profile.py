@@ -1,16 +1,22 @@
-"""A linear target's complexity profile: the spectra that decide how large each architecture must be."""
+"""A target's complexity profile: the spectra, or the bounds, that decide how large each architecture must be."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from seqtheory.analysis.nonlinear_profile import NonlinearProfile, nonlinear_profile
 from seqtheory.core.continuous import ContinuousKernel
 from seqtheory.core.errors import InputError
+from seqtheory.core.problem import Effort
 from seqtheory.core.study import Panel, Series
-from seqtheory.core.target import PREVIEW_TAIL, Horizon, KernelTarget, Target
+from seqtheory.core.target import PREVIEW_TAIL, Filter, Horizon, KernelTarget, Target
+from seqtheory.engine import registry
+from seqtheory.engine.registry import Choice
+from seqtheory.engine.snapshot import is_module
 from seqtheory.numerics.arrays import Array, Arrays
 from seqtheory.numerics.systems.hankel import Hankel
 from seqtheory.numerics.tap_norms import spectral_norms, tap_norm, unit_of
@@ -83,12 +89,20 @@ class Profile:
 
 
 @one_blas_pool()
-def profile(target: Target | ArrayLike, horizon: Horizon = None) -> Profile:
-    """The profile of a linear target on `horizon`, or of taps (lags,) or (lags, outputs, inputs)."""
-    subject = target if isinstance(target, Target) else Kernel(np.asarray(target))
+def profile(
+    target: Choice | ArrayLike, horizon: Horizon = None, *, effort: Effort = "fast"
+) -> Profile | NonlinearProfile:
+    """The profile on `horizon` of a target, of a torch module, or of taps (lags,) or (lags, outputs, inputs).
+
+    A filter that is not known to be linear has a `NonlinearProfile`, whose bounds are sampled with this `effort`.
+    """
+    is_choice = isinstance(target, Target | str | Mapping) or is_module(target)
+    subject = registry.make("target", cast(Choice, target)) if is_choice else Kernel(np.asarray(target))
+    if isinstance(subject, Filter) and not isinstance(subject, KernelTarget):
+        return nonlinear_profile(subject, horizon, effort)
     found = profile_of_preview(long_preview(subject, subject.horizon(horizon, "l2")))
     if found is None:
-        raise InputError(f"{subject.label} has no profile: that needs a kernel or a two-time kernel.")
+        raise InputError(f"{subject.label} has no profile: that needs a filter or a two-time kernel.")
     return found
 
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from seqtheory.contracts import maps, steps
-from seqtheory.contracts.maps import Contract, require, require_close
+from seqtheory.contracts import steps
 from seqtheory.contracts.probes import longest
 from seqtheory.contracts.state import CLEAR_RANK, ranks
+from seqtheory.core import maps
 from seqtheory.core.architecture import Architecture, Budget, HasKernel, HasStateSpace, HasWindow, State
+from seqtheory.core.maps import Contract, require, require_close
 from seqtheory.core.model import Model
 from seqtheory.core.stepping import can_step
 from seqtheory.core.target import Signature
@@ -41,10 +42,10 @@ def of_architecture(architecture: Architecture, budget: Budget, signature: Signa
     if (state := architecture.carried_state(budget, signature)) is not None:
         yield "declared state", partial(_declared_state, state, architecture, budget)
         if is_filter and isinstance(state, State):
-            yield from _of_state(state, nudged, x)
+            yield from of_state(state, nudged, x)
 
 
-def _of_state(state: State, model: Model, x: Array) -> Iterator[Contract]:
+def of_state(state: State, model: Model, x: Array) -> Iterator[Contract]:
     """The declaration against the module: on its outputs, and on the state itself where there is a `step`."""
     yield "declared state", partial(_ranks, state, model, x)
     if small := _small_enough_for_ranks(state, model, x):

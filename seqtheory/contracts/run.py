@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from seqtheory.contracts import models, sweeps, targets
-from seqtheory.contracts.maps import Contract, require
 from seqtheory.contracts.probes import OFFER, Unbuilt, instance, longest, partners, small_budget
 from seqtheory.core.architecture import Architecture
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError, unknown
+from seqtheory.core.maps import Contract, require
 from seqtheory.core.target import Signature, Target
 from seqtheory.engine import registry
 

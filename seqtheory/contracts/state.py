@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from seqtheory.contracts.maps import Map, require, tolerance
 from seqtheory.core.architecture import State
+from seqtheory.core.maps import Map, require, tolerance
 from seqtheory.numerics.arrays import Array
 
 LARGEST_RANK = 64  # each costs a sequence of the batch, and singular values this far down are mostly rounding
@@ -42,6 +42,26 @@ def ranks(state: State, module: Any, f: Map, x: Array, epsilon: float) -> None:
         first = cut if state.feedthrough or state.span > 1 else cut - 1
         table = y[:, first:].reshape(len(pasts), -1)
         require_rank(table - table.mean(0), y, size, "the centred table of outputs, by past and future,")
+
+
+def recurrent_layers(state: State, module: Any, x: Array) -> None:
+    """The RNN, GRU and LSTM layers of torch that run along `x` carry no more than is declared, however faintly."""
+    import torch
+
+    carried = []
+
+    def count(layer: Any, inputs: Any, result: Any) -> None:
+        y, last = result
+        if isinstance(y, torch.Tensor) and y.shape[:2] == (x.shape[:2] if layer.batch_first else x.shape[1::-1]):
+            carried.extend(part.numel() // len(x) for part in (last if isinstance(last, tuple) else [last]))
+
+    for layer in module.modules():
+        if type(layer).forward in (torch.nn.RNN.forward, torch.nn.GRU.forward, torch.nn.LSTM.forward):
+            layer.register_forward_hook(count)
+    with torch.no_grad():
+        module(torch.tensor(x))
+    fits = state.size is None or sum(carried) <= state.size
+    require(fits, f"the size is {state.size}, but its recurrent layers carry {sum(carried)} numbers")
 
 
 def _gradients(module: Any, x: Array, first: int) -> Array:

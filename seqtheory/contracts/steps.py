@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from seqtheory.contracts.maps import Contract, Map, require, require_close, tolerance
 from seqtheory.core.architecture import State
+from seqtheory.core.maps import Contract, Map, require, require_close, tolerance
 from seqtheory.core.stepping import one_step, stepped
 from seqtheory.numerics.arrays import Array
 

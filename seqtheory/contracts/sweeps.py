@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import cache
 
 from seqtheory.contracts import models
-from seqtheory.contracts.maps import Contract, require, require_close
 from seqtheory.contracts.probes import HORIZON, OFFER, longest, norm_families, probes
 from seqtheory.contracts.targets import draw
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
+from seqtheory.core.maps import Contract, require, require_close
 from seqtheory.core.problem import Effort, Problem
 from seqtheory.core.solver import Runtime, Solver
 from seqtheory.engine import choose

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from seqtheory.contracts import maps
-from seqtheory.contracts.maps import Contract, require, require_close
+from seqtheory.core import maps
+from seqtheory.core.maps import Contract, require, require_close
 from seqtheory.core.target import DataTarget, Filter, KernelTarget, Target
 from seqtheory.core.tokens import SequenceTask
 from seqtheory.numerics.arrays import Array

@@ -41,7 +41,7 @@ def precision(build: Callable[[], nn.Module], x: Tensor) -> Precision:
     widened = {name: tensor.double() if tensor.is_floating_point() else tensor for name, tensor in tensors.items()}
     for mode in MODES:
         true, y = output(own, tensors, x.to(dtype), *mode), output(converted, widened, x, *mode)
-        if true is not None and (y is None or _differ(true, y, torch.finfo(dtype).eps ** DIGITS)):
+        if true is not None and (y is None or differ(true, y, torch.finfo(dtype).eps ** DIGITS)):
             return Precision(is_own=True, widens=True)
         widens |= y is not None and y.dtype != torch.float64
     return Precision(is_own=False, widens=widens)
@@ -57,7 +57,7 @@ def _nudged(module: nn.Module) -> dict[str, Tensor]:
     return tensors
 
 
-def _differ(true: Tensor, y: Tensor, tolerance: float) -> bool:
+def differ(true: Tensor, y: Tensor, tolerance: float) -> bool:
     """Whether `y` misses a finite `true` by more than this share of its norm."""
     return bool(true.isfinite().all()) and not (y.shape == true.shape and (y - true).norm() <= tolerance * true.norm())
 

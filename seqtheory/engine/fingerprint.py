@@ -9,7 +9,7 @@ import itertools
 import os
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial, partialmethod
@@ -64,6 +64,13 @@ def hash_of(value: object) -> str:
     walk.package = "" if is_library(walk.package) else walk.package
     walk.visit("", value, held)
     return digest(held.summarised())
+
+
+def exact_hash(values: Sequence[object]) -> str:
+    """A hash of objects, of the code of those that are not a library's, and of every bit of the arrays they hold."""
+    walk, held = _Walk(""), _Held()
+    walk.visit("", tuple(values), held)
+    return digest([held.texts, [content_name(np.asarray(numbers)) for numbers in held.numbers]])
 
 
 def same(first: Data, second: Data) -> Data:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
 import yaml
@@ -17,15 +17,23 @@ import yaml
 from seqtheory.core.component import Component, nested_fields
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.engine.discovery import KINDS, built_in
+from seqtheory.engine.measured import AsGiven, Measured
 from seqtheory.engine.plugin_files import import_file
+from seqtheory.engine.snapshot import is_module
+
+if TYPE_CHECKING:
+    import torch
 
 PLUGIN_FILES = "SEQTHEORY_PLUGINS"
 """The environment variable that lists single-file plugins, so that worker processes load them too."""
 
 BUILT_IN = "built-in"
 
-Choice = Component | str | Mapping[str, Any]
-"""A component, its name, or a mapping of `name` and parameters."""
+UNLISTED: dict[tuple[str, str], Any] = {(cls.kind, cls.name): cls for cls in (Measured, AsGiven)}
+"""What the records of `st.measure` name. A store rebuilds these, and no sweep offers them."""
+
+type Choice = Component | str | Mapping[str, Any] | torch.nn.Module
+"""A component, its name, or a mapping of `name` and parameters. A target may also be a torch module."""
 
 hookimpl = pluggy.HookimplMarker("seqtheory")
 _hookspec = pluggy.HookspecMarker("seqtheory")
@@ -57,6 +65,17 @@ class Entry(NamedTuple):
 
     value: Any
     origin: str
+
+
+class Unregistered(InputError):
+    """Nothing of this kind goes by this name."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        super().__init__(kind, name)
+        self.kind, self.name = kind, name
+
+    def __str__(self) -> str:
+        return str(unknown(self.kind, self.name, entries(self.kind)))
 
 
 def _built_in_plugin() -> object:
@@ -170,11 +189,11 @@ def entries(kind: str) -> dict[str, Entry]:
 def lookup(kind: str, name: str) -> Any:
     """The class, or the experiment, registered under `name`."""
     if name not in entries(kind):
-        raise unknown(kind, name, entries(kind))
+        raise Unregistered(kind, name)
     return entries(kind)[name].value
 
 
-def split(kind: str, choice: str | Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def split(kind: str, choice: Choice) -> tuple[str, dict[str, Any]]:
     """The name and the parameters in a choice."""
     if isinstance(choice, str):
         return choice, {}
@@ -189,8 +208,10 @@ def make(kind: str, choice: Choice) -> Any:
         if choice.kind != kind:
             raise InputError(f"Expected a {kind}, but {choice.label} is a {choice.kind}.")
         return choice
+    if kind == "target" and is_module(choice):
+        choice = {"name": "module", "module": choice}
     name, parameters = split(kind, choice)
-    cls = lookup(kind, name)
+    cls = UNLISTED[kind, name] if (kind, name) in UNLISTED else lookup(kind, name)
     fields = {field.name: field for field in dataclasses.fields(cls)}
     for key in parameters.keys() - fields.keys():
         raise unknown(f"parameter of {kind} {name}:", key, fields)

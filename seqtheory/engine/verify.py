@@ -7,7 +7,9 @@ from seqtheory.core.component import digest
 from seqtheory.core.norm import Measurement
 from seqtheory.core.problem import Problem
 from seqtheory.engine.execute import require_consistent
+from seqtheory.engine.registry import BUILT_IN, Unregistered
 from seqtheory.engine.results import Results
+from seqtheory.engine.snapshot import NotStored
 from seqtheory.engine.store import OWN_FIT, Record
 from seqtheory.numerics.threads import one_blas_pool
 
@@ -37,9 +39,26 @@ def verify(results: Results) -> list[Defect]:
             assert problem
             for message in _disagreements(results, trial, problem):  # What is found before an exception is kept.
                 defects.append(Defect(trial, message))
+        except Unregistered as error:
+            defects.append(Defect(trial, _without_plugin(results.record(trial), error)))
+        except NotStored as error:
+            defects.append(Defect(trial, f"not checked: {error}"))
         except Exception as error:
             defects.append(Defect(trial, f"{type(error).__name__}: {error}"))
     return defects
+
+
+def _without_plugin(record: Record, error: Unregistered) -> str:
+    """Where the missing component came from, as far as the record tells, and how to load it."""
+    is_named = record["spec"].get(error.kind, {}).get("name") == error.name  # Else it is a parameter of another.
+    origin = record["provenance"]["origins"].get(error.kind) if is_named else None
+    fault = f"not checked: the {error.kind} {error.name!r} is not loaded"
+    if origin == "unregistered":
+        return f"{fault}, and was in no plugin. Run its sweep again, and give its results to st.verify"
+    if origin and origin != BUILT_IN and not origin.endswith(".py"):
+        return f"{fault}. Install the plugin {origin}, or load its file with --plugin FILE.py or st.register"
+    file = origin if origin and origin.endswith(".py") else "FILE.py"
+    return f"{fault}. Add --plugin {file}, or call st.register({file!r})"
 
 
 def _disagreements(results: Results, trial: str, problem: Problem) -> Iterator[str]:

@@ -121,9 +121,14 @@ class Widths:
 
     def _why_stateless(self, width: int) -> str:
         architecture = self.problem.architecture
-        if architecture.carried_state(self.budget(width), self.problem.target.signature) is None:
+        state = architecture.carried_state(self.budget(width), self.problem.target.signature)
+        if state is None:
             return f"{architecture.name} declares no state to hold to budget.states"
-        return f"the state of {architecture.name} grows with the length, and has no bound here"
+        reason = f"the state of {architecture.name} grows with the length, and has no bound here"
+        cures = ["a horizon, such as horizon=64"] if state.per_step and self.problem.horizon == "all" else []
+        if "span" in architecture.parameters():
+            cures.append("architecture.span, to limit its cache")
+        return f"{reason}. Give {', or '.join(cures)}" if cures else reason
 
     def _why_too_large(self, width: int, limits: Limits) -> str:
         name = self._excess(width, limits)

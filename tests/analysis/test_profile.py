@@ -62,6 +62,6 @@ def test_a_two_time_kernel_has_only_a_temporal_spectrum():
     assert panel.series[0].y == [3, 1]
 
 
-def test_a_nonlinear_target_is_refused():
+def test_a_target_that_is_no_filter_is_refused():
     with pytest.raises(InputError, match="no profile"):
-        profile(st.targets.Wiener())
+        profile(st.targets.Parity())

@@ -11,8 +11,9 @@ import pytest
 import torch
 
 import seqtheory as st
-from seqtheory.contracts import maps, models, targets
+from seqtheory.contracts import models, targets
 from seqtheory.contracts.run import subjects, violations
+from seqtheory.core import maps
 from seqtheory.core.architecture import State
 from seqtheory.core.model import Model
 from seqtheory.engine import registry

@@ -97,7 +97,8 @@ def test_states_count_all_that_is_carried():
     assert widths(st.architectures.Transformer(span=4), states=60) == [5]  # 2 layers cache 3 keys and 3 values
     assert planned("lstm", states=1) == ["no width fits budget.states=1: width 1, depth 1 has 2 states"]
     assert "declares no state" in planned(st.architectures.Transformer(causal=False), states=8)[0]
-    assert "grows with the length" in planned("transformer", horizon="all", states=8)[0]
+    reason = planned("transformer", horizon="all", states=8)[0]
+    assert "grows with the length" in reason and "horizon=64, or architecture.span" in reason
     assert "serves static targets" in planned("relu_network", parameters=100)[0]
 
 

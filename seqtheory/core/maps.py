@@ -1,6 +1,6 @@
 """Contracts on a map of sequences, shared by targets and models. Each raises AssertionError, saying what it saw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -56,13 +56,20 @@ def from_rest(f: Map, x: Array, epsilon: float) -> None:
     require_close(alone, y, "a sequence's output depends on the rest of its batch", epsilon)
 
 
-def causality(f: Map, x: Array, epsilon: float) -> None:
-    """Changing later inputs changes no earlier output."""
+def causality(f: Map, x: Array, epsilon: float, cuts: Iterable[int] = ()) -> None:
+    """Changing the inputs from a cut on changes no earlier output. The first, middle and last cuts are always tried."""
     y = f(x)
-    for cut in (1, x.shape[1] // 2, x.shape[1] - 1):
+    for cut in (1, x.shape[1] // 2, x.shape[1] - 1, *cuts):
         changed = np.concatenate([x[:, :cut], x[::-1, cut:]], axis=1)
         unchanged = np.concatenate([f(changed)[:, :cut], y[:, cut:]], axis=1)
         require_close(unchanged, y, f"outputs before step {cut} depend on later inputs", epsilon)
+
+
+def any_length(f: Map, x: Array, epsilon: float, steps: int) -> None:
+    """A run that stops after `steps` gives the same outputs up to there."""
+    y = f(x)
+    stopped = np.concatenate([f(x[:, :steps]), y[:, steps:]], axis=1)
+    require_close(stopped, y, "an output depends on how long the sequence goes on", epsilon)
 
 
 def time_invariance(f: Map, x: Array, epsilon: float) -> None:
