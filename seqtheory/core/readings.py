@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from seqtheory.core import foreign, maps
-from seqtheory.core.adapter import AXES, Misshapen, Reading, adapter, private_copy
+from seqtheory.core.adapter import AXES, Misshapen, Reading, adapter, private_copy, widened
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array
 
@@ -45,7 +45,7 @@ def reading_of(original: nn.Module, inputs: int | None, layout: str | None, toke
         text = str(fault) if isinstance(fault, Misshapen) else f"{type(fault).__name__}: {str(fault).rstrip('.'):.200}"
         hint = "" if inputs else " If it takes another number of inputs, give that as inputs=."
         raise InputError(f"{name} runs in no layout. On {reading}: {text}. {WRAP}{hint}")
-    likeliest = [found for found in running if _is_along_time(inner, found)] if len(running) > 1 else running
+    likeliest = [found for found in running if _is_along_time(original, found)] if len(running) > 1 else running
     if len(counts := sorted({found.reading.inputs for found in likeliest or running})) > 1:
         raise InputError(
             f"{name} runs with {counts[0]} or {counts[1]} inputs. Say which: st.targets.Module(module, inputs=...)."
@@ -84,12 +84,12 @@ def _running(
     return running
 
 
-def _is_along_time(inner: nn.Module, found: Found) -> bool:
+def _is_along_time(original: nn.Module, found: Found) -> bool:
     """Whether, read in this way, the module keeps its sequences apart and lets one step affect another.
 
     A wrong layout mixes the sequences, or else takes the steps for channels and so seems to have no memory.
     """
-    run = adapter(inner, found.reading, foreign.input_dtype(inner)).run
+    run = widened(original, *found).run
     y, middle = run(found.x), found.x.shape[1] // 2
     changed = found.x.copy()
     changed[1, middle] = found.x[0, middle] if np.ptp(found.x[:2, middle], axis=0).any() else found.x[1, middle, ::-1]
