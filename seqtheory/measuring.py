@@ -20,7 +20,7 @@ from seqtheory.core.problem import Details, Effort
 from seqtheory.core.rounding import BITS
 from seqtheory.core.stepping import can_step
 from seqtheory.core.target import DEFAULT_STEPS, DataTarget, Horizon, Target
-from seqtheory.core.tokens import TokenTask
+from seqtheory.core.tokens import SequenceTask, TokenTask
 from seqtheory.engine import registry, removal, reuse
 from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.measured import AsGiven, Measured
@@ -74,8 +74,9 @@ def measure(
     if outputs != subject.signature.outputs:
         raise InputError(f"{name} gives {outputs} outputs a step, and {subject.label} has {subject.signature.outputs}.")
 
-    architecture = Measured(copy, label or name, declared, _is_time_invariant(copy))
-    solver = AsGiven(state_dict(module), _columns(copy, declared, subject))
+    is_invariant = None if isinstance(subject, SequenceTask) else _is_time_invariant(copy)
+    architecture = Measured(copy, label or name, declared, is_invariant)
+    solver = AsGiven(state_dict(copy.adapter), _columns(copy, declared, subject))
     runtime = runtime_for(store, None)
     ladders = plan(Request(subject, architecture, {BITS: bits}, solver, norm, horizon, effort), runtime, store)
     for ladder in (ladder for ladder in ladders if ladder.declined):
@@ -118,7 +119,8 @@ def _runs(target: Target, horizon: Horizon) -> Array:
     rng = np.random.default_rng(0)
     if not isinstance(target, DataTarget):
         steps = horizon if isinstance(horizon, int) else DEFAULT_STEPS
-        return target.sample(rng, TESTED_RUNS, steps if isinstance(target, TokenTask) else min(steps, TESTED_STEPS))[0]
+        is_free = not isinstance(target, SequenceTask)  # A task has no sequences of most other lengths.
+        return target.sample(rng, TESTED_RUNS, min(steps, TESTED_STEPS) if is_free else steps)[0]
     steps = min(max(len(segment.x) for segment in target.segments("test")), TESTED_STEPS)
     x = rng.choice(np.concatenate([segment.x for segment in target.segments("train")]), (TESTED_RUNS, steps))
     return x * target.units.x_scale + target.units.x_offset if target.units else x
@@ -189,6 +191,8 @@ def _concluded(results: Results, architecture: Measured) -> Results:
     """An error below a bound refutes the declaration too, and so every row that rests on it is withdrawn."""
     store = results.store
     beaten = [each["reason"] for each in results.failures if each["reason"].startswith(BoundViolation.__name__)]
+    if beaten and not architecture.state:  # A plugin's bound, which rests on no declaration.
+        raise BoundViolation(beaten[0])
     if beaten and store.root:
         resting = {record["trial"] for record in store.records() if record["spec"]["architecture"] == architecture.spec}
         removal.remove(store, resting)
@@ -197,7 +201,7 @@ def _concluded(results: Results, architecture: Measured) -> Results:
         with unless_read_only(is_optional=not any(results.work.values())):
             refresh_csv(store, None if beaten else results)
     if beaten:
-        _refuse(architecture, beaten[0].partition(": ")[2] + ", which holds for every model with that state")
+        _refuse(architecture, beaten[0].partition(": ")[2] + ", so no row that rests on it is kept")
     for record in results.failures:
         warnings.warn(f"Trial {record['trial']} failed: {record['reason']}", RuntimeWarning, stacklevel=3)
     return results

@@ -127,6 +127,23 @@ def test_a_language_model_takes_indices_and_gives_logits():
     assert row["error"] == 0 and row["norm"] == "error_rate"
 
 
+class Positional(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mask", nn.Transformer.generate_square_subsequent_mask(16))
+        self.gain = nn.Parameter(torch.ones(1, dtype=torch.complex128))
+
+    def forward(self, x):
+        steps = x.shape[1]
+        return self.mask[:steps, :steps].softmax(-1) @ x * self.gain.real.to(x.dtype)
+
+
+def test_a_short_table_of_positions_an_infinite_mask_and_complex_weights(tmp_path):
+    (row,) = measure(Positional(), st.targets.Delay(0), horizon=16, norm=FEW, out=tmp_path).rows
+    assert (row["status"], row["parameters"], row["time_invariant"]) == ("ok", 2, False)
+    assert row["error"] == pytest.approx(math.sqrt(15 / 16), abs=4 * row["error_se"])
+
+
 def test_a_recording_is_scored_in_its_own_units():
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
     x = 300 + 20 * x
@@ -151,7 +168,7 @@ def test_rows_share_a_folder_and_follow_the_weights(tmp_path):
 
     loaded = st.load(tmp_path)
     assert loaded.table.architecture.nunique() == 2
-    assert loaded.fitted(first.table.trial[0]).weights["last.bias"] == bias
+    assert loaded.fitted(first.table.trial[0]).weights["inner.last.bias"] == bias
     assert all("no code of the module Recurrent" in defect.message for defect in st.verify(loaded))
 
 

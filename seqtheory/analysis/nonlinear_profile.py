@@ -58,7 +58,7 @@ class NonlinearProfile:
         floor = FLOOR * float(self.memory.max()) or None
         panels = [Panel("Fading memory", "steps of equal input", "output difference", series, "linear", floor=floor)]
         if self.lower:
-            bound = Series(f"lower bound ({self._sure})", list(self.lower), list(self.lower.values()))
+            bound = Series(f"lower bound ({self._sure})", list(self.lower), list(self.lower.values()), "points")
             panels.append(Panel("What an affine state must miss", "states", "l2 error", [bound], "linear"))
         return panels
 

@@ -111,6 +111,8 @@ class StatesNeeded:
             )
         else:
             text = f"For {task}, N3 rules out no size of an affine state."
+        if self.confidence < 1 and not self.lower[self.at_least]:
+            text += f" The sampled tables show nothing at the size {self.at_least}; more effort makes them larger."
         if not self.students:
             return f"{text} That size may not suffice." if self.at_least else text
         width = self.suffices or min(self.students, key=self.students.__getitem__)

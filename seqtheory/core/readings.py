@@ -13,6 +13,7 @@ from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array
 
 BATCH = 4  # Even, so that reversing the batch gives each sequence another's inputs.
+LONG_RUN = foreign.PROBE_STEPS * foreign.REPEATS
 SIZE_NAMES = ("input_size", "in_features", "in_channels")  # What torch's layers call their number of inputs.
 MOST_SIZES = 16  # Each is tried in each layout. An input layer is nearly always among the first that are defined.
 WRAP = "Wrap it in a module whose forward maps one tensor (batch, time, inputs) to one (batch, time, outputs)."
@@ -33,12 +34,9 @@ def reading_of(original: nn.Module, inputs: int | None, layout: str | None, toke
     readings = [Reading(each, size) for size in ([inputs] if inputs else sizes[:MOST_SIZES]) for each in layouts]
     if tokens:
         readings += [reading._replace(tokens=True) for reading in readings if reading.layout != "channels_first"]
-    # A length that no layer has for a size, so that time cannot pass for channels.
-    steps = next(n for n in itertools.count(foreign.PROBE_STEPS, foreign.PROBE_STEPS) if n not in (*sizes, inputs))
     faults: dict[Reading, Exception] = {}
-    running = _running(inner, readings, steps, tokens, faults)
-    if not running and not any(isinstance(fault, Misshapen) for fault in faults.values()):
-        running = _running(inner, readings, steps * foreign.REPEATS, tokens, faults)
+    lengths = _lengths([*sizes, inputs])
+    running = [found for reading in readings if (found := _tried(inner, reading, lengths, tokens, faults))]
     if not running:
         reading = max(faults, key=lambda each: isinstance(faults[each], Misshapen))
         fault = faults[reading]
@@ -63,12 +61,20 @@ def _sizes(module: nn.Module) -> list[int]:
     return [size for size in dict.fromkeys([1, 2, *named, *shapes]) if isinstance(size, int) and size]
 
 
-def _running(
-    inner: nn.Module, readings: list[Reading], steps: int, one_hot: bool, faults: dict[Reading, Exception]
-) -> list[Found]:
-    """The readings that give a sequence. What each of the others first raised is put into `faults`."""
-    running = []
-    for reading in readings:
+def _lengths(sizes: list[int | None]) -> list[int]:
+    """A usual length, a short one for a small table of positions, and a long one for a module that works in chunks.
+
+    None is the size of a layer, so that time cannot pass for channels.
+    """
+    starts = ((foreign.PROBE_STEPS, foreign.PROBE_STEPS), (BATCH + 1, 1), (LONG_RUN, LONG_RUN))
+    return [next(n for n in itertools.count(first, stride) if n not in sizes) for first, stride in starts]
+
+
+def _tried(
+    inner: nn.Module, reading: Reading, lengths: list[int], one_hot: bool, faults: dict[Reading, Exception]
+) -> Found | None:
+    """The first input on which the reading gives a sequence. If there is none, the first fault is put into `faults`."""
+    for steps in lengths:
         x = np.random.default_rng(0).random((BATCH, steps, reading.inputs))  # In (0, 1), where a logarithm is defined.
         if one_hot:
             x = (x == x.max(axis=-1, keepdims=True)).astype(float)
@@ -80,8 +86,8 @@ def _running(
         except Exception as error:
             faults.setdefault(reading, error.with_traceback(None))
         else:
-            running.append(Found(reading, x))
-    return running
+            return Found(reading, x)
+    return None
 
 
 def _is_along_time(original: nn.Module, found: Found) -> bool:

@@ -33,7 +33,7 @@ class Measured(Architecture):
     module: Any
     title: str
     state: Any = None
-    time_invariant: bool = False
+    time_invariant: bool | None = None  # None where it is not tested, since nothing rests on it.
 
     def __post_init__(self) -> None:
         if not isinstance(self.module, Snapshot):
@@ -53,7 +53,7 @@ class Measured(Architecture):
 
     @property
     def is_time_invariant(self) -> bool:
-        return self.time_invariant
+        return self.time_invariant is not False
 
     def ladder(self, axis: str, target: Any, horizon: Any) -> tuple[int, ...]:
         return (max(self.module.description.parameters, 1),)

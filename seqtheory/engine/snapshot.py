@@ -156,12 +156,15 @@ def snapshot(module: Any, inputs: int | None = None, layout: str | None = None, 
 
 
 def state_dict(module: "torch.nn.Module") -> Arrays:
-    """Copies of the module's tensors. NumPy has no bfloat16, so those become float32."""
+    """Copies of the module's tensors, in types that a store holds: bfloat16 as float32, and complex ones as pairs."""
     import torch
 
     tensors = {name: each for name, each in module.state_dict().items() if isinstance(each, torch.Tensor)}
     plain = {name: each.float() if each.dtype == torch.bfloat16 else each for name, each in tensors.items()}
-    return {name: each.to_dense().numpy(force=True).copy() for name, each in plain.items()}
+    real = {
+        name: torch.view_as_real(each.resolve_conj()) if each.is_complex() else each for name, each in plain.items()
+    }
+    return {name: each.to_dense().numpy(force=True).copy() for name, each in real.items()}
 
 
 @contextmanager
