@@ -4,6 +4,7 @@ from seqtheory import architectures, bounds, norms, solvers, targets
 from seqtheory.advice.advise import advise
 from seqtheory.analysis.profile import profile
 from seqtheory.api import check, experiment, load, log_to_wandb, remove, smallest_budget, sweep, verify, write_report
+from seqtheory.compression.compress import compress
 from seqtheory.core import laws
 from seqtheory.core.architecture import Architecture, Axis, Budget, HasKernel, HasStateSpace, HasWindow, State
 from seqtheory.core.bound import Bound, Claim
@@ -25,6 +26,7 @@ from seqtheory.engine.registry import hookimpl, register
 from seqtheory.engine.results import Results
 from seqtheory.families.selective.public import selective_scan
 from seqtheory.families.static.regions import Cube
+from seqtheory.measuring import measure
 from seqtheory.numerics.systems.modes import Modes
 
 __all__ = [
@@ -83,11 +85,13 @@ __all__ = [
     "architectures",
     "bounds",
     "check",
+    "compress",
     "experiment",
     "hookimpl",
     "laws",
     "load",
     "log_to_wandb",
+    "measure",
     "norms",
     "profile",
     "register",
