@@ -30,6 +30,7 @@ BOUND_TOLERANCES = {
     "unfolding_sketch": SEARCH,
     "affine_hankel": SEARCH,
     "affine_table": SEARCH,
+    "mixer_overlap": SEARCH,
 }
 """The bounds that are no closed forms."""
 
@@ -128,6 +129,9 @@ class ArchitectureCase:
         elif "two_time" in architecture.domains:
             signature = st.Signature(1, 1, output_steps=6)
             x = rng.uniform(-1, 1, (2, 8, 1))
+        elif "mixer" in architecture.domains:
+            signature = st.Signature(1, 1, output_steps=6)
+            x = rng.uniform(-1, 1, (2, 6, 1))
         else:
             signature = st.Signature(2, 2)
             x = rng.uniform(-1, 1, (2, 16, 2))

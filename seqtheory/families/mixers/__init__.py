@@ -1,0 +1,1 @@
+"""Causal mixing matrices, such as attention heads, and the recurrences that may replace them."""

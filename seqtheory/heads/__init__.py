@@ -1,0 +1,1 @@
+"""Which attention heads of a language model can become recurrent: `seqtheory attention`."""
