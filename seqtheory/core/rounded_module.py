@@ -12,13 +12,13 @@ from seqtheory.numerics.fixed_point import Grid, nearest
 
 
 def checked_step(module: Any, declared: State, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
-    """The module's `step` in float64. Raises InputError if the new state is not as large as declared.
+    """The module's `step` in the precision of x. Raises InputError if the new state is not as large as declared.
 
     A cache of limited length may take some steps to fill, and grows at each of them.
     """
     before = 0 if state is None else state.shape[1]
     y, state = one_step(module, state, x)
-    shape = (len(x), before + (declared.per_step or 0) if declared.size is None else declared.size)
+    shape = (x.shape[0], before + (declared.per_step or 0) if declared.size is None else declared.size)
     is_flat = isinstance(state, Tensor) and state.is_floating_point() and state.shape[:-1] == shape[:1]
     is_filling = is_flat and declared.size is not None and before < state.shape[1] < declared.size
     if not (is_filling or (is_flat and state.shape == shape)):
@@ -26,7 +26,7 @@ def checked_step(module: Any, declared: State, state: Tensor | None, x: Tensor) 
         raise InputError(
             f"{type(module).__name__}.step gives {given} as its state, and carried_state declares real numbers {shape}."
         )
-    return y, state.double()
+    return y, state.to(x.dtype)
 
 
 class RoundedModule(nn.Module):

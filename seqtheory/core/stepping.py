@@ -26,14 +26,15 @@ def can_step(module: Any) -> bool:
 
 
 def one_step(module: Any, state: "Tensor | None", x: "Tensor") -> tuple["Tensor", Any]:
-    """The module's `step` on float64, in whatever precision the module computes."""
+    """The module's `step`, with its output in the precision of x, whichever the module computes in."""
     from seqtheory.core import foreign
 
+    given = x.dtype
     if foreign.keeps_own_precision(module):
         dtype = foreign.input_dtype(module)
         state, x = None if state is None else state.to(dtype), x.to(dtype)
     y, state = module.step(state, x)
-    return y.double(), state
+    return y.to(given), state
 
 
 def stepped(module: Any, x: "Tensor", between: Callable[["Tensor"], "Tensor"] = lambda state: state) -> "Tensor":

@@ -16,8 +16,8 @@ Backward = Callable[..., Sequence[Array]]
 
 
 def is_compilable(x: Tensor, weight: Tensor) -> bool:
-    """Whether the compiled passes can take the input `x` of a module that holds `weight`."""
-    if torch.is_autocast_enabled("cpu"):
+    """Whether the compiled passes can take the input `x` of a module that holds `weight`. No export can trace them."""
+    if torch.is_autocast_enabled("cpu") or torch.compiler.is_exporting():
         return False
     return x.device.type == "cpu" and x.dtype == weight.dtype and x.dtype in (torch.float32, torch.float64)
 

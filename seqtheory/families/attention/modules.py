@@ -39,6 +39,9 @@ def attend(q: Tensor, k: Tensor, v: Tensor, behind: int, ahead: int) -> Tensor:
 
 def attend_portably(q: Tensor, k: Tensor, v: Tensor, behind: int, ahead: int) -> Tensor:
     """`attend` in torch's own operations, on any device."""
+    if torch.compiler.is_exporting():  # A loop over blocks of queries would fix the length.
+        lags = torch.arange(q.shape[1])[:, None] - torch.arange(q.shape[1])
+        return (q @ k.mT).masked_fill((lags > behind) | (lags < -ahead), -math.inf).softmax(-1) @ v
     times, parts = torch.arange(q.shape[1], device=q.device), []
     for start in range(0, len(times), QUERIES_AT_ONCE):
         own = slice(start, start + QUERIES_AT_ONCE)
@@ -51,17 +54,20 @@ def attend_portably(q: Tensor, k: Tensor, v: Tensor, behind: int, ahead: int) ->
 
 
 def phases(times: Tensor, channels: int, dtype: torch.dtype) -> Tensor:
-    """exp(i t f_j), (times, ceil(channels / 2)), for frequencies f_j that fall from 1."""
+    """cos and sin of t f_j, (times, ceil(channels / 2), 2), for frequencies f_j that fall from 1."""
     pairs = -(-channels // 2)
     frequencies = LOWEST_FREQUENCY ** (torch.arange(pairs, dtype=torch.float64, device=times.device) / pairs)
     angles = times[..., None] * frequencies
-    return torch.complex(angles.cos().to(dtype), angles.sin().to(dtype))
+    return torch.stack([angles.cos(), angles.sin()], -1).to(dtype)
 
 
 def rotated(z: Tensor, phase: Tensor) -> Tensor:
     """Each pair of channels turned by its phase, so that dot products depend on the lag alone. Pads an odd width."""
     pairs = (nn.functional.pad(z, (0, 1)) if z.shape[-1] % 2 else z).unflatten(-1, (-1, 2))
-    return torch.view_as_real(torch.view_as_complex(pairs) * phase).flatten(-2)
+    if torch.compiler.is_exporting():  # ONNX has no complex numbers, which are faster.
+        (a, b), (cos, sin) = pairs.unbind(-1), phase.unbind(-1)
+        return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(-2)
+    return torch.view_as_real(torch.view_as_complex(pairs) * torch.view_as_complex(phase)).flatten(-2)
 
 
 def normaliser(kind: str, width: int) -> nn.Module:
@@ -146,7 +152,7 @@ class TransformerModule(nn.Module):
         times = torch.arange(x.shape[1], device=x.device)
         z = self.embedded(x, times)
         phase = phases(times, self.size, z.dtype) if self.position == "rotary" else None
-        reach = min(self.span or x.shape[1], x.shape[1]) - 1
+        reach = torch.sym_min(self.span or x.shape[1], x.shape[1]) - 1
         for block in self.blocks:
             z = block(z, (reach, 0 if self.causal else reach), phase)
         return nn.functional.linear(self.norm(z), self.C, self.c)
@@ -155,8 +161,8 @@ class TransformerModule(nn.Module):
         """z for the inputs x (..., inputs) at the positions `times`."""
         z = nn.functional.linear(x, self.U, self.b)
         if self.position == "sinusoidal":
-            return z + torch.view_as_real(phases(times, len(self.b), z.dtype)).flatten(-2)[..., : len(self.b)]
-        if self.position == "learned" and times.max() >= len(self.P):
+            return z + phases(times, len(self.b), z.dtype).flatten(-2)[..., : len(self.b)]
+        if self.position == "learned" and not torch.compiler.is_exporting() and times.max() >= len(self.P):
             raise InputError(f"This transformer has learned {len(self.P):,} positions, and the input is longer.")
         return z + self.P[times] if self.position == "learned" else z
 
@@ -165,15 +171,15 @@ class TransformerModule(nn.Module):
         if not self.causal:
             raise InputError("A transformer with causal=false reads later inputs, so it cannot be stepped.")
         entry = len(self.blocks), 2, *self.get_parameter("blocks.0.W_Q").shape[:2]
-        state = x.new_zeros(len(x), int(self.has_clock)) if state is None else state
+        state = x.new_zeros(x.shape[0], int(self.has_clock)) if state is None else state
         clock, cache = state.tensor_split([int(self.has_clock)], 1)
         cached = cache.shape[1] // math.prod(entry)
         lags = torch.arange(-cached, 1, device=x.device)
         z = self.embedded(x, clock[:, 0].round().long() if self.has_clock else -lags[:1])
         phase = phases(lags, self.size, z.dtype) if self.position == "rotary" else None
         caches = []
-        for block, own in zip(self.blocks, cache.reshape(len(x), cached, *entry).unbind(2), strict=True):
+        for block, own in zip(self.blocks, cache.reshape(x.shape[0], cached, *entry).unbind(2), strict=True):
             z, own = cast(Block, block).step(own, z, phase)
-            caches.append(own[:, 1:] if own.shape[1] == self.span else own)
+            caches.append(own[:, torch.sym_max(cached + 2 - self.span, 0) :] if self.span else own)
         y = nn.functional.linear(self.norm(z), self.C, self.c)
         return y, torch.cat([clock + 1, torch.stack(caches, 2).flatten(1)], 1)

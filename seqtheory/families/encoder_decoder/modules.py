@@ -1,9 +1,12 @@
 """Recurrent encoder-decoders: (batch, input steps, inputs) to (batch, output steps, outputs)."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from seqtheory.core.target import Signature
+from seqtheory.core.tracing import is_open, scan
 from seqtheory.training.tensors import normal, orthogonal
 
 INITIAL_RADIUS = 0.98  # stable, and yet half of a signal survives the default 32 steps
@@ -31,7 +34,10 @@ class LinearEncoderDecoderModule(nn.Module):
         self.C = normal(signature.outputs, width, scale=0.3)
 
     def forward(self, x: Tensor) -> Tensor:
-        state = x.flip(1).flatten(1) @ _orbit(self.U.T, self.W.T, x.shape[1])
+        if is_open(x.shape[1]):
+            state = _scanned_encoder(x @ self.U.T, self.W, lambda h: h)
+        else:
+            state = x.flip(1).flatten(1) @ _orbit(self.U.T, self.W.T, x.shape[1])
         y = state @ self.Q.T @ (_orbit(self.C, self.V, self.output_steps) @ self.P).T
         return y.unflatten(1, (self.output_steps, -1))
 
@@ -49,13 +55,26 @@ class EncoderDecoderModule(LinearEncoderDecoderModule):
         self.c = normal(signature.outputs, scale=0.0)
 
     def forward(self, x: Tensor) -> Tensor:
-        state = x.new_zeros(len(x), len(self.W))
-        for drive in (x @ self.U.T + self.a).unbind(1):
-            state = torch.tanh(drive + state @ self.W.T)
+        state, drives = x.new_zeros(x.shape[0], len(self.W)), x @ self.U.T + self.a
+        if is_open(x.shape[1]):
+            state = _scanned_encoder(drives, self.W, torch.tanh)
+        else:
+            for drive in drives.unbind(1):
+                state = torch.tanh(drive + state @ self.W.T)
         states = [state @ self.Q.T @ self.P.T]
         for _ in range(self.output_steps - 1):
             states.append(torch.tanh(states[-1] @ self.V.T + self.b))
         return torch.stack(states, 1) @ self.C.T + self.c
+
+
+def _scanned_encoder(drives: Tensor, W: Tensor, activation: Callable[[Tensor], Tensor]) -> Tensor:
+    """The last h of h <- activation(W h + drive), for an export that takes any number of inputs."""
+
+    def step(h: Tensor, drive: Tensor, W: Tensor) -> tuple[Tensor, Tensor]:
+        h = activation(drive + h @ W.T)
+        return h, h
+
+    return scan(step, drives.new_zeros(drives.shape[0], len(W)), [drives.transpose(0, 1)], [W])[-1]
 
 
 def _orbit(rows: Tensor, matrix: Tensor, steps: int) -> Tensor:

@@ -31,7 +31,7 @@ class LinearCNNModule(nn.Module):
     def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output and the new state, which holds each layer's last 2^k inputs, oldest first."""
         sizes = [2**k * taps.shape[2] for k, taps in enumerate(self.layers)]
-        lines = (x.new_zeros(len(x), sum(sizes)) if state is None else state).split(sizes, 1)
+        lines = (x.new_zeros(x.shape[0], sum(sizes)) if state is None else state).split(sizes, 1)
         kept = []
         for taps, line in zip(self.layers, lines, strict=True):
             channels = taps.shape[2]

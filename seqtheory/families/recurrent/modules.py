@@ -12,6 +12,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from seqtheory.core.tracing import is_open, scanned
 from seqtheory.families.recurrent import compiled
 from seqtheory.numerics.activations import ACTIVATIONS
 from seqtheory.training.compiled import differentiable, is_compilable
@@ -53,6 +54,8 @@ class RecurrentModule(nn.Module):
             self.V = normal((depth - 1) * gates * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
+        if is_open(x.shape[1]):
+            return scanned(self, x)
         if not is_compilable(x, self.W) or x.shape[2:] != self.U.shape[1:]:
             return self.portable(x)
         *lower, top = self.layers()
@@ -69,7 +72,7 @@ class RecurrentModule(nn.Module):
     def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
         """One step. The state holds the layers in order: each one's h and then, in an LSTM, its cells."""
         if state is None:
-            state = x.new_zeros(len(x), self.depth * self.states_per_unit * self.width)
+            state = x.new_zeros(x.shape[0], self.depth * self.states_per_unit * self.width)
         advanced = []
         for layer, own in zip(self.layers(), state.chunk(self.depth, 1), strict=True):
             advanced.append(self.advance(layer, own, x))
@@ -131,8 +134,8 @@ class RNNModule(RecurrentModule):
 
     def states(self, layer: Layer, x: Tensor) -> Tensor:
         if not self.dt and self.activation in FUSED:
-            return FUSED[self.activation](x, x.new_zeros(1, len(x), self.width), list(layer), *ONE_LAYER)[0]
-        states = [x.new_zeros(len(x), self.width)]
+            return FUSED[self.activation](x, x.new_zeros(1, x.shape[0], self.width), list(layer), *ONE_LAYER)[0]
+        states = [x.new_zeros(x.shape[0], self.width)]
         for current in x.unbind(1):
             states.append(self.advance(layer, states[-1], current))
         return torch.stack(states[1:], 1)
@@ -163,7 +166,7 @@ class GRUModule(RecurrentModule):
         return torch.cat([rows[: 2 * width], from_state, nn.functional.pad(rows[candidate, width:], (width, 0))])
 
     def states(self, layer: Layer, x: Tensor) -> Tensor:
-        return torch.gru(x, x.new_zeros(1, len(x), self.width), list(layer), *ONE_LAYER)[0]
+        return torch.gru(x, x.new_zeros(1, x.shape[0], self.width), list(layer), *ONE_LAYER)[0]
 
     def advance(self, layer: Layer, state: Tensor, x: Tensor) -> Tensor:
         return torch.gru_cell(x, state, *layer)
@@ -181,7 +184,7 @@ class LSTMModule(RecurrentModule):
         self.b.data.view(depth, 4, width)[:, :2] = torch.stack([-memories, memories])
 
     def states(self, layer: Layer, x: Tensor) -> Tensor:
-        rest = [x.new_zeros(1, len(x), self.width)] * 2
+        rest = [x.new_zeros(1, x.shape[0], self.width)] * 2
         return torch.lstm(x, rest, list(layer), *ONE_LAYER)[0]
 
     def advance(self, layer: Layer, state: Tensor, x: Tensor) -> Tensor:

@@ -1,18 +1,27 @@
 """Reservoirs, step by step. The dynamics are buffers; only the readout has parameters."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 
+from seqtheory.core.tracing import is_open, scanned
 from seqtheory.families.reservoirs.numerics.features import monomial_indices
 from seqtheory.numerics.arrays import Arrays
 
 _READOUT = ("A", "a", "C", "d")
 
 
-def monomials(h: Tensor, degree: int) -> Tensor:
-    """The monomials of degrees 1..degree in the last axis."""
-    factors = (torch.tensor(monomial_indices(h.shape[-1], order)) for order in range(1, degree + 1))
-    return torch.cat([h[..., indices].prod(-1) for indices in factors], -1)
+class Monomials(nn.Module):
+    """The monomials of degrees 1..degree in a last axis of `size`. An exported scan needs their indices as buffers."""
+
+    def __init__(self, size: int, degree: int) -> None:
+        super().__init__()
+        for order in range(1, degree + 1):
+            self.register_buffer(f"factors_{order}", torch.tensor(monomial_indices(size, order)), persistent=False)
+
+    def forward(self, h: Tensor) -> Tensor:
+        return torch.cat([reduce(torch.mul, h[..., factors].unbind(-1)) for factors in self.buffers()], -1)
 
 
 class ReservoirModule(nn.Module):
@@ -26,7 +35,7 @@ class ReservoirModule(nn.Module):
 
     def __init__(self, weights: Arrays, degree: int) -> None:
         super().__init__()
-        self.degree = degree
+        self.monomials = Monomials(len(weights["rest"]), degree)
         for name, array in weights.items():
             if name in _READOUT:
                 self.register_parameter(name, nn.Parameter(torch.tensor(array)))
@@ -38,18 +47,20 @@ class ReservoirModule(nn.Module):
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
-        states = [self.rest.expand(len(x), -1)]
+        if is_open(x.shape[1]):
+            return scanned(self, x, self.rest.expand(x.shape[0], -1))
+        states = [self.rest.expand(x.shape[0], -1)]
         for inputs in x.unbind(1):
             states.append(self.advance(states[-1], inputs))
         return self._read(torch.stack(states, 1)[:, 1:])
 
     def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output and the new state, from the last one."""
-        h = self.advance(self.rest.expand(len(x), -1) if state is None else state, x)
+        h = self.advance(self.rest.expand(x.shape[0], -1) if state is None else state, x)
         return self._read(h), h
 
     def _read(self, h: Tensor) -> Tensor:
-        features = torch.tanh(h @ self.A.T + self.a) if hasattr(self, "A") else monomials(h, self.degree)
+        features = torch.tanh(h @ self.A.T + self.a) if hasattr(self, "A") else self.monomials(h)
         return features @ self.C.T + self.d
 
 
@@ -84,10 +95,11 @@ class StateAffineModule(ReservoirModule):
     def __init__(self, weights: Arrays, degree: int, order: int) -> None:
         super().__init__(weights, degree)
         self.order = order
+        self.input_monomials = Monomials(len(weights["centre"]), order)
 
     def terms(self, u: Tensor) -> Tensor:
         """The m_k(u)."""
-        return nn.functional.pad(monomials(u, self.order), (1, 0), value=1.0)
+        return nn.functional.pad(self.input_monomials(u), (1, 0), value=1.0)
 
     def advance(self, h: Tensor, x: Tensor) -> Tensor:
         terms = self.terms(self.gain * (x - self.centre))

@@ -14,4 +14,4 @@ class SquashedModule(StateAffineModule):
 
     def terms(self, u: Tensor) -> Tensor:
         u = (self.squash * u).tanh().where(self.squash != 0, u)
-        return torch.stack(chebyshev(u.unbind(-1), u.new_ones(len(u)), self.order), -1)
+        return torch.stack(chebyshev(u.unbind(-1), u.new_ones(u.shape[0]), self.order), -1)

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from seqtheory.core.tracing import is_open, scanned
 from seqtheory.families.selective.mixers import mixer
 from seqtheory.families.selective.operations import Carry
 from seqtheory.families.selective.parts import FeedForward, Linear, RMSNorm
@@ -25,7 +26,7 @@ class Network(nn.Module):
         self.C, self.c = normal(outputs, features, scale=READOUT_SCALE), zeros(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._run(x, None)
+        return scanned(self, x) if is_open(x.shape[1]) else self._run(x, None)
 
     def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output for one input (batch, inputs), and the next state (batch, numbers). The state is None at rest."""

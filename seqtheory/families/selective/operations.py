@@ -31,7 +31,7 @@ class Carry:
         size, batch = prod(shape), like.shape[-1]
         if self.unread is None:
             return like.new_zeros(*shape, batch)
-        if self.unread.ndim != 2 or len(self.unread) != batch or self.unread.shape[1] < size:
+        if self.unread.ndim != 2 or self.unread.shape[0] != batch or self.unread.shape[1] < size:
             raise InputError("The state must be None, or what this model's `step` gave for a batch of this size.")
         part, self.unread = self.unread[:, :size], self.unread[:, size:]
         return part.T.reshape(*shape, batch)

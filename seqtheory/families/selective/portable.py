@@ -59,6 +59,8 @@ def matrix(S: Tensor, q: Tensor, k: Tensor, v: Tensor, a: Tensor, beta: Tensor) 
     up to t, and P(t) that of all up to t. The delta rule's u then solves a triangular system (Yang et al. 2024).
     """
     time, erases = q.shape[2], beta.shape[1] > 0
+    if torch.compiler.is_exporting() and time < CHANNEL_CHUNK:
+        return _matrix_by_steps(S, q, k, v, a, beta)
     size = min(time, CHANNEL_CHUNK if a.shape[1] > 1 else CHUNK)
     a = _chunks(a if a.shape[1] else torch.ones_like(q[:, :1]), size, fill=1.0).mT[..., None]
     q, k, v, beta = (_chunks(each, size) for each in (q, k, v, beta))
@@ -83,6 +85,20 @@ def matrix(S: Tensor, q: Tensor, k: Tensor, v: Tensor, a: Tensor, beta: Tensor) 
         S = decay * S + keys @ writes[-1]
     o = (P * q) @ torch.stack(starts) + scores(q) @ torch.stack(writes)
     return o.permute(2, 4, 0, 3, 1).flatten(2, 3)[:, :, :time], S.permute(1, 2, 3, 0)
+
+
+def _matrix_by_steps(S: Tensor, q: Tensor, k: Tensor, v: Tensor, a: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+    """`matrix` as it is defined, for the few writes of an exported step. ONNX has no triangular solver."""
+    outputs = []
+    for t in range(q.shape[2]):
+        key, value = k[:, :, t, None], v[:, :, t]
+        if a.shape[1]:
+            S = a[:, :, t, None] * S
+        if beta.shape[1]:
+            value = beta[:, :, t] * (value - (key * S).sum(1))
+        S = S + key * value[:, None]
+        outputs.append((q[:, :, t, None] * S).sum(1))
+    return torch.stack(outputs, 2), S
 
 
 def _chunks(x: Tensor, size: int, fill: float = 0.0) -> Tensor:

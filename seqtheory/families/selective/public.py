@@ -13,6 +13,7 @@ def selective_scan(u: "Tensor", step: "Tensor", rate: "Tensor", B: "Tensor", C: 
 
     u, step and y are (batch, time, channels), B and C (batch, time, states), and rate (channels, states).
     """
+    from seqtheory.core.tracing import is_open, scan
     from seqtheory.families.selective.operations import mamba_scan
 
     shapes = [tuple(each.shape) for each in (u, step, rate, B, C)]
@@ -22,5 +23,16 @@ def selective_scan(u: "Tensor", step: "Tensor", rate: "Tensor", B: "Tensor", C: 
             "selective_scan takes u and step (batch, time, channels), rate (channels, states), and B and C "
             f"(batch, time, states); got {', '.join(map(str, shapes))}."
         )
+    if is_open(u.shape[1]):
+        sequences = [each.transpose(0, 1) for each in (u, step, B, C)]
+        return scan(_selective_step, u.new_zeros(u.shape[0], *rate.shape), sequences, [rate]).transpose(0, 1)
     u, step, B, C = (each.permute(2, 1, 0) for each in (u, step, B, C))
     return mamba_scan(u, step, rate, B, C).permute(2, 1, 0).contiguous()
+
+
+def _selective_step(
+    h: "Tensor", u: "Tensor", step: "Tensor", B: "Tensor", C: "Tensor", rate: "Tensor"
+) -> tuple["Tensor", "Tensor"]:
+    """The output and the next h (batch, channels, states)."""
+    h = (-step[..., None] * rate).exp() * h + (step * u)[..., None] * B[:, None]
+    return (h * C[:, None]).sum(2), h

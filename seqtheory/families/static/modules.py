@@ -33,6 +33,10 @@ class SparseLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs, dtype=torch.float64))
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # An exported program holds no sparse tensor.
+            rows, columns = self.indices.unbind()
+            terms = x[:, columns] * self.values
+            return x.new_zeros(x.shape[0], self.shape[0]).scatter_add(1, rows.expand_as(terms), terms) + self.bias
         matrix = torch.sparse_coo_tensor(self.indices, self.values, self.shape, check_invariants=True)
         return torch.sparse.mm(matrix, x.T).T + self.bias
 

@@ -40,7 +40,7 @@ class TCNModule(nn.Module):
         """The output and the new state, which holds each layer's last 2^k inputs, oldest first."""
         z, act, width = x @ self.U.T, getattr(nn.functional, self.activation), len(self.U)
         sizes = [2**k * width for k in range(len(self.A))]
-        lines = (x.new_zeros(len(x), sum(sizes)) if state is None else state).split(sizes, 1)
+        lines = (x.new_zeros(x.shape[0], sum(sizes)) if state is None else state).split(sizes, 1)
         kept = []
         for A, b, line in zip(self.A, self.b, lines, strict=True):
             kept += [line[:, width:], z]
