@@ -11,8 +11,8 @@ from seqtheory.advice.limits import Limit
 from seqtheory.advice.memory import Memory
 from seqtheory.advice.shortlist import linear_models, nonlinear_models
 from seqtheory.core.errors import InputError
-from seqtheory.core.model import Model
 from seqtheory.families.recordings.targets import Recording
+from seqtheory.readers.fitted import Fitted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +33,7 @@ class Advice:
     folds: int = 0
     recommended: Recommendation | None = None
     linear: Recommendation | None = None
-    model: Model | None = None
+    model: Fitted | None = None
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary(), *self.warnings])
@@ -44,6 +44,12 @@ class Advice:
         if self.recommended and self.linear:
             said += sentences.chosen(self.recording, self.recommended, self.linear, len(self.candidates), self.folds)
         return said
+
+    def predict(self, x: Any, **columns: Any) -> Any:
+        """The recommended model's output from rest, as the same kind of thing as x: see `Fitted.predict`."""
+        if self.model is None:
+            raise InputError("This advice stopped at its diagnosis, and has no model. Leave out fit=False.")
+        return self.model.predict(x, **columns)
 
     @property
     def memory(self) -> Memory:
@@ -119,4 +125,6 @@ def recommend(contest: Contest, diagnosis: Diagnosis) -> Advice:
         diagnosis = replace(diagnosis, findings=(*diagnosis.findings, _NO_BETTER))
     recommended, model = contest.refit(chosen)
     baseline = recommended if chosen in linear else contest.refit(simplest(linear))[0]
-    return Advice(contest.recording, diagnosis, linear + nonlinear, len(contest.folds), recommended, baseline, model)
+    recording = contest.recording
+    fitted = Fitted.of(model, lambda: recording)
+    return Advice(recording, diagnosis, linear + nonlinear, len(contest.folds), recommended, baseline, fitted)

@@ -13,6 +13,7 @@ from seqtheory.readers.table import Table
 
 JITTER = 0.1  # of the usual step: a logger's clock wanders this much, and a lost row doubles a step
 ROUNDING = 0.25  # of the usual step, for times written with few digits: unlike a change of rate, that never adds up
+SAME_STEP = 0.01  # two files' mean steps differ by less under rounding and jitter, and by more at another rate
 MOST = 0.9  # of the steps: the others may be the very faults to report, or the starts of experiments
 MOST_EVEN = 0.75  # of the steps: lower, so that a short table with a lost row is still known
 
@@ -66,6 +67,11 @@ def even_step(table: Table, column: int, spans: Sequence[slice], remedy: str) ->
                     f"not). {remedy}"
                 )
     return float(steps.mean())
+
+
+def is_titled(table: Table, column: int) -> bool:
+    """Whether a column holds dates or is named as time, and so is no signal, whatever its values."""
+    return _holds_dates(table, column) or bool(TIME.fullmatch(table.names[column]))
 
 
 def _holds_dates(table: Table, column: int) -> bool:

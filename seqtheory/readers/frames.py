@@ -31,20 +31,22 @@ def arrays_of_frames(
         count, frame = frame.shape[1], pd.concat([frame, pd.DataFrame(y)], axis=1)
         inputs, outputs = range(count), range(count, frame.shape[1])
     roles = ([columns] if isinstance(columns, int | str) else columns for columns in (inputs, outputs))
-    signals = read_signals(_table(frame, time is True), next(roles), next(roles), time, experiment)
+    signals = read_signals(table_of_frame(frame, time is True), next(roles), next(roles), time, experiment)
     named = {"inputs": signals.input_names, "outputs": signals.output_names}
     return {"x": signals.x if signals.input_names else None, "y": signals.y, **named, **others}
 
 
-def _table(frame: pd.DataFrame, with_index: bool) -> Table:
+def table_of_frame(frame: pd.DataFrame, with_index: bool) -> Table:
     """The columns, and after them the index if it holds times or rising numbers, in which `dropna` leaves gaps."""
     if frame.empty:
         raise InputError("The DataFrame is empty.")
     names = [name if isinstance(name, str) else "" for name in frame.columns]
     cells = frame.reset_index(drop=True).set_axis(range(len(names)), axis=1)
     index = frame.index
-    if isinstance(index, pd.PeriodIndex | pd.TimedeltaIndex):
+    if isinstance(index, pd.PeriodIndex):
         index = index.astype("int64")
+    elif isinstance(index, pd.TimedeltaIndex):
+        index = index.total_seconds()
     counts = index.dtype.kind in "iuf" and index.is_monotonic_increasing and index.is_unique
     if isinstance(index, pd.DatetimeIndex) or (with_index and counts and not isinstance(index, pd.RangeIndex)):
         cells[len(names)] = index

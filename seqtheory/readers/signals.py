@@ -9,23 +9,37 @@ import numpy as np
 import pandas as pd
 
 from seqtheory.core.errors import InputError
+from seqtheory.core.ports import numbered
 from seqtheory.numerics.arrays import Array
 from seqtheory.readers import clock
 from seqtheory.readers.table import Column, Table
 
 _SUFFIX = r"[ _]?\d*\s*([\[(].*[\])])?"
-_INPUT = re.compile(rf"(u|x|in){_SUFFIX}|input.*", re.IGNORECASE)
+INPUT = re.compile(rf"(u|x|in){_SUFFIX}|input.*", re.IGNORECASE)
 _OUTPUT = re.compile(rf"(y|out){_SUFFIX}|output.*", re.IGNORECASE)
+STEP_DIGITS = 10  # Fewer than subtracting times leaves, so that a step of 0.1 comes out as 0.1.
 _REMEDY = "Resample the data, label separate runs with experiment=COLUMN, or give time=false to ignore time."
 
 
 class Signals(NamedTuple):
-    """One (time, channels) array of inputs and one of outputs for each experiment, and the channels' names."""
+    """One (time, channels) array of inputs and one of outputs for each experiment, and the channels' names.
+
+    `step` is the time between rows, where a column keeps it.
+    """
 
     x: list[Array]
     y: list[Array]
     input_names: list[str]
     output_names: list[str]
+    step: float | None = None
+
+
+class Runs(NamedTuple):
+    """Chosen columns as (time, columns) for each experiment, the table of their rows, and the time between rows."""
+
+    values: list[Array]
+    table: Table
+    step: float | None
 
 
 def read_signals(
@@ -42,25 +56,43 @@ def read_signals(
     """
     labels = [] if experiment is None else table.find([experiment])
     given = labels + table.find([*(inputs or ()), *(outputs or ())])
-    clocks = clock.clocks(table, given) if isinstance(time, bool) else table.find([time])
-    steps = pd.Series(table.values(0)).diff().dropna()
-    if isinstance(time, bool) and 0 not in given + clocks and steps.min() > 0:
-        clocks.append(0)  # A first column that only rises is more likely uneven times than a signal.
+    clocks = time_columns(table, given) if isinstance(time, bool) else table.find([time])
     x_columns, y_columns = _roles(table, inputs, outputs, labels + clocks)
-    timed = clocks and time is not False
-    table = table.without_empty_rows() if timed else table
-    values = table.numbers(x_columns + y_columns)
+    runs = runs_of(table, x_columns + y_columns, labels, clocks[0] if clocks and time is not False else None)
+    return Signals(
+        [values[:, : len(x_columns)].copy() for values in runs.values],
+        [values[:, len(x_columns) :].copy() for values in runs.values],
+        [table.title(column) for column in x_columns],
+        [table.title(column) for column in y_columns],
+        runs.step,
+    )
+
+
+def time_columns(table: Table, taken: list[int]) -> list[int]:
+    """The columns that seem to keep time, but for those `taken`; the most telling first."""
+    clocks = clock.clocks(table, taken)
+    steps = pd.Series(table.values(0)).diff().dropna()
+    if 0 not in taken + clocks and steps.min() > 0:
+        clocks.append(0)  # A first column that only rises is more likely uneven times than a signal.
+    return clocks
+
+
+def numeric_columns(table: Table, others: list[int], least: int) -> list[int]:
+    """The columns with at least so many numbers, but for `others`."""
+    return [i for i in range(len(table.names)) if i not in others and np.isfinite(table.values(i)).sum() >= least]
+
+
+def runs_of(table: Table, columns: list[int], labels: list[int], time: int | None) -> Runs:
+    """The checked numbers of `columns`, cut where the column in `labels` changes. The column `time` must run evenly."""
+    table = table if time is None else table.without_empty_rows()
+    values = table.numbers(columns)
     groups = pd.factorize(table.cells[labels[0]].ffill())[0] if labels else table.experiments
     changes = [] if groups is None else (np.flatnonzero(np.diff(groups[: len(values)])) + 1).tolist()
     spans = [slice(*span) for span in pairwise([0, *changes, len(values)])]
-    if timed:
-        clock.even_step(table, clocks[0], spans, _REMEDY)
-    return Signals(
-        [values[span, : len(x_columns)].copy() for span in spans],
-        [values[span, len(x_columns) :].copy() for span in spans],
-        [table.title(column) for column in x_columns],
-        [table.title(column) for column in y_columns],
-    )
+    step = None
+    if time is not None and len(values) > len(spans):
+        step = float(f"{clock.even_step(table, time, spans, _REMEDY):.{STEP_DIGITS}g}")
+    return Runs([values[span] for span in spans], table, step)
 
 
 def signals_of_arrays(
@@ -90,7 +122,7 @@ def _experiments(signal: Array | Sequence[Array]) -> list[Array]:
 
 def _named(names: Sequence[Column] | None, array: str, count: int) -> list[str]:
     if names is None:
-        return [array] if count == 1 else [f"{array}[{i}]" for i in range(count)]
+        return numbered(array, count)
     if len(names) != count or not all(isinstance(name, str) for name in names):
         raise InputError(f"{list(names)} must be one name for each of the {count} channels of {array}.")
     return list(map(str, names))
@@ -99,8 +131,8 @@ def _named(names: Sequence[Column] | None, array: str, count: int) -> list[str]:
 def _roles(
     table: Table, inputs: Sequence[Column] | None, outputs: Sequence[Column] | None, others: list[int]
 ) -> tuple[list[int], list[int]]:
-    free = [i for i in range(len(table.names)) if i not in others and np.isfinite(table.values(i)).sum() > 1]
-    x = table.find(inputs) if inputs is not None else [i for i in free if _INPUT.fullmatch(table.names[i])]
+    free = numeric_columns(table, others, 2)
+    x = table.find(inputs) if inputs is not None else [i for i in free if INPUT.fullmatch(table.names[i])]
     y = table.find(outputs) if outputs is not None else [i for i in free if _OUTPUT.fullmatch(table.names[i])]
     if len(free) == 1 and not (inputs or outputs):
         x, y = [], free

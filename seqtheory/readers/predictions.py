@@ -1,0 +1,135 @@
+"""A model applied to a new table: which columns it reads, and whether time runs as it did in the fit."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from seqtheory.core.errors import InputError
+from seqtheory.numerics.arrays import Array
+from seqtheory.readers import clock
+from seqtheory.readers.fitted import Fitted
+from seqtheory.readers.frames import Frame, table_of_frame
+from seqtheory.readers.signals import INPUT, Runs, numeric_columns, runs_of, time_columns
+from seqtheory.readers.table import Column, Table
+
+
+class Prediction(NamedTuple):
+    """`y` (rows, outputs) with its `titles`. `beside` has the columns "experiment" and "time", where the table does.
+
+    `headings` are the table's own names for those.
+    """
+
+    y: Array
+    titles: list[str]
+    beside: pd.DataFrame
+    headings: list[str]
+
+
+def predict_table(
+    model: Fitted,
+    table: Table,
+    inputs: Column | Sequence[Column] | None = None,
+    time: Column | bool = True,
+    experiment: Column | None = None,
+) -> Prediction:
+    """The model's output from rest on each experiment of the table. The keywords are those of a recording."""
+    if model.is_static and time is True:
+        time = False
+    labels = [] if experiment is None else table.find([experiment])
+    given = _named_columns(model, table, [inputs] if isinstance(inputs, int | str) else inputs)
+    clocks = _clocks(model, table, labels, given, time)
+    columns = given or _unnamed_columns(table, labels + clocks)
+    if len(columns) != (count := _channels(model)):
+        raise InputError(
+            f"This model reads {count} column(s), and {len(columns)} of {table.source} would be its inputs. Its "
+            f"columns are {table.listing()}. Choose by name or number, as in 'inputs=[0]'."
+        )
+    runs = runs_of(table, columns, labels, clocks[0] if clocks and time is not False else None)
+    _require_same_step(model, runs, clocks)
+    tokens = model.ports.tokens
+    outputs = [model.predict(x[:, 0])[:, None] if tokens else _outputs(model, x) for x in runs.values]
+    y = np.concatenate(outputs)
+    titles = ["answer"] if tokens else model.ports.output_titles(y.shape[1])
+    beside, headings = pd.DataFrame(index=range(len(y))), []
+    if len(outputs) > 1 and not labels:
+        beside["experiment"] = np.repeat(np.arange(len(outputs)), list(map(len, outputs)))
+        headings.append("experiment")
+    for role, found in (("experiment", labels), ("time", clocks)):
+        if found and not model.signature.output_steps:  # A decoder's steps are not the table's rows.
+            cells = runs.table.cells[found[0]].reset_index(drop=True)
+            beside[role] = cells.ffill() if role == "experiment" else cells
+            headings.append(table.names[found[0]] or role)
+    return Prediction(y, titles, beside, headings)
+
+
+def predict_frame(
+    model: Fitted,
+    x: Frame,
+    inputs: Column | Sequence[Column] | None = None,
+    time: Column | bool = True,
+    experiment: Column | None = None,
+) -> Frame:
+    """The outputs under the index of x. A Series is the one input, and gives a Series if there is one output."""
+    is_series = isinstance(x, pd.Series)
+    table = table_of_frame(pd.DataFrame(x), time is True and not model.is_static)
+    y, titles, *_ = predict_table(model, table, [0] if is_series else inputs, time, experiment)
+    if len(y) != len(x) and not model.signature.output_steps:
+        raise InputError(f"{len(x) - len(y)} of the DataFrame's {len(x)} rows have no input. Correct the data first.")
+    frame = pd.DataFrame(y, None if model.signature.output_steps else x.index, titles)
+    return frame[titles[0]] if is_series and len(titles) == 1 else frame
+
+
+def _channels(model: Fitted) -> int:
+    """How many columns the model reads."""
+    return 1 if model.ports.tokens else model.signature.inputs
+
+
+def _outputs(model: Fitted, x: Array) -> Array:
+    return model.predict(x) if model.is_static else model.predict(x[None])[0]
+
+
+def _named_columns(model: Fitted, table: Table, inputs: Sequence[Column] | None) -> list[int]:
+    """The columns that were asked for, or else those that the recording had; none if it had no names."""
+    if inputs is not None:
+        return table.find(inputs)
+    columns: list[Column] = []
+    for name in model.ports.inputs:
+        numbered = re.fullmatch(r"column (\d+)", name)  # What a column without a heading is called.
+        place = int(numbered[1]) if numbered else None
+        columns.append(place if place is not None and not any(table.names[place : place + 1]) else name)
+    try:
+        return table.find(columns)
+    except InputError as error:
+        raise InputError(
+            f"{error} The model was fitted to the inputs {', '.join(model.ports.inputs)}. If they have other names "
+            "here, give those in that order, as in 'inputs=[0]'."
+        ) from None
+
+
+def _clocks(model: Fitted, table: Table, labels: list[int], given: list[int], time: Column | bool) -> list[int]:
+    """The columns that keep time. A ramp is no clock if the model needs it as an input."""
+    if not isinstance(time, bool):
+        return table.find([time])
+    found = [] if model.is_static else time_columns(table, labels + given)
+    if given or len(numeric_columns(table, labels + found, 1)) >= _channels(model):
+        return found
+    return [column for column in found if clock.is_titled(table, column)]
+
+
+def _unnamed_columns(table: Table, others: list[int]) -> list[int]:
+    """Those that are named as inputs usually are, or else all that hold numbers."""
+    free = numeric_columns(table, others, 1)
+    return [column for column in free if INPUT.fullmatch(table.names[column].split("[")[0])] or free
+
+
+def _require_same_step(model: Fitted, runs: Runs, clocks: list[int]) -> None:
+    fitted = model.ports.dt
+    if fitted and runs.step and not math.isclose(runs.step, fitted, rel_tol=clock.SAME_STEP):
+        raise InputError(
+            f"{runs.table.source}: {runs.table.title(clocks[0])} rises in steps of {runs.step:g}, and the model's "
+            f"sample time is {fitted:g}. Resample the data or, if only the unit differs, give time=false."
+        )
