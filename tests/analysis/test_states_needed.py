@@ -41,7 +41,7 @@ def test_a_black_box_needs_its_true_number_of_states_and_no_more():
     assert (found.at_least, found.confidence) == (4, 1 - 1e-6)
     ratios = [found.lower[m] / math.sqrt((1 - m / 4) / 3) for m in range(4)]
     assert 1 / 3 < min(ratios) <= max(ratios) < 1
-    assert "at least 4 (confidence 99.9999%)" in str(found) and "may not suffice" in str(found)
+    assert "at least 4 (confidence 99.9999%)" in str(found) and "nothing at the size 4" in str(found)
 
 
 @pytest.mark.slow
