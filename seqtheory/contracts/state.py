@@ -48,7 +48,7 @@ def recurrent_layers(state: State, module: Any, x: Array) -> None:
     """The RNN, GRU and LSTM layers of torch that run along `x` carry no more than is declared, however faintly."""
     import torch
 
-    carried = []
+    carried: list[int] = []
 
     def count(layer: Any, inputs: Any, result: Any) -> None:
         y, last = result
