@@ -24,6 +24,7 @@ from seqtheory.core.tokens import UNSCORED, Cut, HasGroup, HasPendingAnswers, To
 from seqtheory.core.trainable import HasRecurrence, Untrainable
 from seqtheory.engine.registry import hookimpl, register
 from seqtheory.engine.results import Results
+from seqtheory.export.export import export
 from seqtheory.families.selective.public import selective_scan
 from seqtheory.families.static.regions import Cube
 from seqtheory.measuring import measure
@@ -87,6 +88,7 @@ __all__ = [
     "check",
     "compress",
     "experiment",
+    "export",
     "hookimpl",
     "laws",
     "load",
