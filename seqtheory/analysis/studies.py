@@ -1,5 +1,6 @@
 """Every architecture against every kind of memory."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 class ArchitectureMatrix(Study):
     """Relative l2 errors by architecture and target. Errors below `floor` count as solved, and are shown as it."""
 
-    revision: ClassVar[int] = 3
+    revision: ClassVar[int] = 4
 
     floor: Positive = 1e-6  # the colour scale has six decades, which exact models would use up
 
@@ -41,8 +42,8 @@ class ArchitectureMatrix(Study):
         )
         has_seeds = rows.seed.nunique() > 1
         title = "Median over seeds" if has_seeds else "One run in each cell"
-        trained = "; ".join(dict.fromkeys(curve.protocol for curve in rows.curve if curve.protocol))
-        title += f". Where trained: {trained}" if trained else ""
+        if trained := Counter(curve.protocol for curve in rows.curve if curve.protocol):  # A title holds only one.
+            title += f". Where trained{', mostly' * (len(trained) > 1)}: {trained.most_common(1)[0][0]}"
         errors = heatmap(title, median, "relative error", self.floor)
         charts = [Chart("Architectures against kinds of memory", caption, [errors])]
         if has_seeds:
