@@ -20,11 +20,11 @@ from seqtheory.numerics.systems.realisation import Subspace
 if TYPE_CHECKING:
     from seqtheory.compression.layer import CompressedLayer
 
-BATCH_ENTRIES = 2**18  # Taps, or entries of powers, fitted together: NumPy's overhead is small, and so is the memory.
+BATCH_ENTRIES = 2**17  # Taps, or entries of powers, fitted together: NumPy's overhead is small, and so is the memory.
 MAX_BATCH = 128
 NEAREST = {"float64": 1e-12, "float32": 5e-7}  # To the circle: rounding must not carry a pole across it.
 DAMPING_SHARE = 0.03  # Over the window a mode loses at least this share of the relative error. It costs under 1% of it.
-LEAST_RESTRAINT = 1e-11  # Far below any error that matters, it keeps the least-squares problems regular.
+LEAST_RESTRAINT = {"float64": 1e-11, "float32": 1e-6}  # A model's norm past the window costs about this in rounding.
 ROUNDING = 1e-11  # Of a kernel's norm: by so much a measured error may be below its bound.
 
 
@@ -81,7 +81,7 @@ class Catalogue:
         margin = np.full(len(rows), NEAREST[self.dtype])
         if self.bank.horizon != "all":
             margin = np.maximum(margin, DAMPING_SHARE * lower / np.maximum(objective.norms, 1e-300) / objective.lags)
-        blank = Fits(rows, 1 - margin, np.full(len(rows), LEAST_RESTRAINT), *[rows] * 4)
+        blank = Fits(rows, 1 - margin, np.full(len(rows), LEAST_RESTRAINT[self.dtype]), *[rows] * 4)
         fits = search.realised(blank, states)
         fits.keep_better(rows, with_poles(objective, blank, np.zeros((len(rows), states))))  # The shift register.
         for size in range(max(states - 2, 1), states + 3):

@@ -15,7 +15,7 @@ from seqtheory.numerics.systems.state_space import squarings
 
 MAX_DOUBLINGS = 48  # No pole is nearer the circle than 1e-12, so every state has died out after 2^48 steps.
 DOUBLINGS_AT_ONCE = 4  # Between two looks at which systems have died out.
-DIED_OUT = 1e-8  # A power this small adds its square, which is rounding.
+DIED_OUT = 1e-4  # A power this small adds its square. That is relative to each mode, and only steers a step.
 
 
 def advance(sines: Any, cosines: Any, states: Sequence[Any], x: Any) -> list[Any]:
@@ -74,19 +74,21 @@ class Lattice(NamedTuple):
         both[:, :n, n:] = v[:, :, None] * u[:, None]
         return Lattice(both, np.hstack([u, d[:, None] * u]), np.hstack([d[:, None] * v, v]), d * d)
 
-    def hankel(self, readout: Array) -> Array:
-        """The Hankel operator of the kernel u A^s readout, on the states' orthonormal responses. It is symmetric."""
+    def hankel(self, readout: Array, powers: Array) -> Array:
+        """The Hankel operator of the kernel u A^s readout, on the states' orthonormal responses. It is symmetric.
+
+        `powers` are the first squarings of A. More are taken for the systems that outlive them.
+        """
         total = readout[:, :, None] * self.u[:, None]
-        alive, power, part = np.arange(len(total)), self.A, total.copy()
+        alive, part = np.arange(len(total)), total
         for _ in range(MAX_DOUBLINGS // DOUBLINGS_AT_ONCE):
-            *powers, power = squarings(power, DOUBLINGS_AT_ONCE + 1)
-            for factor in powers:
-                part += factor @ part @ factor
+            for power in powers[:-1]:
+                part += power @ part @ power
             total[alive] = part
-            kept = abs(power).max(axis=(1, 2)) > DIED_OUT
-            alive, power, part = alive[kept], power[kept], part[kept]
-            if not len(alive):
+            kept = abs(powers[-1]).max(axis=(1, 2)) > DIED_OUT
+            if not kept.any():
                 break
+            alive, part, powers = alive[kept], part[kept], squarings(powers[-1, kept], DOUBLINGS_AT_ONCE + 1)
         return total
 
 

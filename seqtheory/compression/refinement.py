@@ -15,6 +15,7 @@ from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.systems.state_space import squarings
 
 EXACT = 1e-12  # Of the kernel's norm: a smaller error is rounding.
+LOOK_AHEAD = 5  # Steps at the present pace, in which a model must overtake its rival. The pace seldom lasts so long.
 NEAR_RADIUS = 1.0  # In 1 / lags: about how far a step can move a pole that lives as long as the window.
 HOLD = 1e3  # The weight that holds a pole at the radius. The kernel's own pull on it is about 1.
 HOLDING_ROUNDS = 3  # Holding one pole may push out another.
@@ -39,8 +40,11 @@ def with_poles(objective: Objective, fits: Fits, poles: Array) -> Fits:
     return objective.solved(fits._replace(poles=in_sections(poles)))
 
 
-def refined(objective: Objective, fits: Fits, steps: int, tolerance: float) -> Fits:
-    """The models after up to `steps` attempts. Each stops once a step promises under `tolerance` of its cost."""
+def refined(objective: Objective, fits: Fits, steps: int, tolerance: float, rivals: Array | None = None) -> Fits:
+    """The models after up to `steps` attempts.
+
+    Each stops once a step gains under `tolerance` of its cost, or too little to catch up with the cost of its rival.
+    """
     fits = fits.take(np.arange(len(fits.cost)))
     rows = np.flatnonzero(fits.cost > EXACT * objective.norms[fits.channel])
     if not len(rows):
@@ -55,7 +59,10 @@ def refined(objective: Objective, fits: Fits, steps: int, tolerance: float) -> F
         fits.keep_better(rows, after)
         relief = np.maximum(DAMPING.relief, 1 - (2 * (gained / promised).clip(0, 1) - 1) ** 3)
         damping = np.where(is_better, damping * relief, np.maximum(DAMPING.growth * damping, DAMPING.first_retry))
-        goes_on = np.where(is_better, gained, promised) > 2 * tolerance
+        pace = np.where(is_better, gained, promised).clip(max=1)
+        goes_on = pace > 2 * tolerance
+        if rivals is not None:
+            goes_on &= fits.cost[rows] * (1 - pace) ** (LOOK_AHEAD / 2) < rivals[rows]
         goes_on &= after.cost > EXACT * objective.norms[after.channel]
         if not remaining or not goes_on.any():
             break
@@ -70,8 +77,9 @@ def refined(objective: Objective, fits: Fits, steps: int, tolerance: float) -> F
 def _linearised(objective: Objective, fits: Fits) -> Linearisation:
     lattice, n = Lattice.of(angles_of(fits.poles)), fits.poles.shape[1]
     factor, residual = objective.projected(fits, lattice)
-    jacobian = factor[:, n:, n:] @ lattice.hankel(fits.readout)
-    units, limits = _units(lattice, objective.lags), _limits(lattice, fits, objective.lags)
+    powers = squarings(lattice.A, (objective.lags - 1).bit_length() + 1)
+    jacobian = factor[:, n:, n:] @ lattice.hankel(fits.readout, powers)
+    units, limits = _units(powers), _limits(lattice, fits, objective.lags)
     return Linearisation(lattice.A, lattice.v, jacobian, residual[:, n:], units, *limits)
 
 
@@ -88,14 +96,13 @@ def _limits(lattice: Lattice, fits: Fits, lags: int) -> tuple[Array, Array]:
     return radial, room
 
 
-def _units(lattice: Lattice, lags: int) -> Array:
-    """A factor of sum_s (s + 1) A^s v v' A'^s on about `lags` lags: a pole matters as long as its mode lives."""
-    doublings, identity = (lags - 1).bit_length(), np.eye(lattice.A.shape[1])
-    *powers, end = squarings(lattice.A, doublings + 1)
+def _units(powers: Array) -> Array:
+    """A factor of sum_s (s + 1) A^s v v' A'^s up to the last of the squarings: a long-lived mode weighs more."""
+    end, identity = powers[-1], np.eye(powers.shape[-1])
     total = np.broadcast_to(identity, end.shape)
-    for power in powers:
+    for power in powers[:-1]:
         total = total + power @ total @ power.mT
-    length = 2.0**doublings
+    length = 2.0 ** (len(powers) - 1)
     rounding = 1e-14 * length**2
     return np.linalg.cholesky(total - length * end @ end.mT + rounding * identity, upper=True)
 

@@ -56,7 +56,8 @@ class Search:
             rows = np.flatnonzero((fits.error > enough) & (failures < min(PATIENCE, len(moves))))
             if not len(rows):
                 break
-            moved = self.refined(moves[turn % len(moves)](fits.take(rows)))
+            moved = moves[turn % len(moves)](fits.take(rows))
+            moved = refined(self._objective, moved, STEPS, TOLERANCE, rivals=fits.cost[rows])
             failures[rows] = np.where(moved.cost < PROGRESS * fits.cost[rows], 0, failures[rows] + 1)
             fits.keep_better(rows, moved)
         return fits

@@ -12,12 +12,16 @@ import scipy
 from seqtheory.families.linear_rnn.numerics.sketches.flat_spectra import wide_squares
 from seqtheory.families.linear_rnn.numerics.sketches.sections import SPARE_TERMS, binomial_weights
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.systems.hankel import Hankel
 from seqtheory.numerics.systems.realisation import Subspace
 from seqtheory.numerics.tall import thin_qr
 from seqtheory.numerics.tap_norms import EPSILON
 
 SPARE_RANK = 8  # Eigenvalues past the widest model's: the bounds are made of them.
+KRYLOV_SIZE = 2  # Lanczos vectors for each eigenvalue that is wanted.
+BLOCK = 4  # Lanczos vectors at a time. A damped tone has two eigenvalues of nearly one size.
+STIRRING = 1e-13  # Above rounding, so that a new direction remains once the section's rank is used up.
 NEGLIGIBLE_TAIL = 1e-13  # Of the kernel's norm. The section ends where the kernel has died out.
 FLAT = 0.25  # If the last eigenvalue is above this share of the first missed one, the unseen ones matter.
 WIDE_ROWS = 6  # For each state, in the section that sees them all. With white noise its bound is then within 15%.
@@ -41,10 +45,12 @@ class Section:
         side = (len(self._taps) + 1) // 2
         self._weights = np.sqrt(binomial_weights(np.arange(side)))
         matrix = Hankel(self._taps[:, None, None], side, side, self._weights)
-        left, self._singular_values, right = matrix.svd(states + SPARE_RANK, iterations=1, tolerance=0.03)
-        values, rotation = np.linalg.eigh(left.T @ right * self._singular_values)
+        basis, core = _compression(matrix, KRYLOV_SIZE * (states + SPARE_RANK))
+        values, rotation = np.linalg.eigh(core)
         order = np.argsort(-abs(values))
-        self._values, self._vectors = values[order], rotation[:, order].T @ left.T
+        leading = order[: states + SPARE_RANK]
+        self._singular_values = abs(values[order])
+        self._values, self._vectors = values[leading], rotation[:, leading].T @ basis
         self._terms = EPSILON * (2 * side + SPARE_TERMS)
         self._mass = float(abs(self._taps).sum())
 
@@ -79,6 +85,26 @@ class Section:
             np.sqrt(sizes[m] / np.maximum(sizes[:count], sizes[m])) for m, count in zip(widths, counts, strict=True)
         ]
         return list(map(sketch.lower, widths, scales))
+
+
+def _compression(matrix: Hankel, size: int) -> tuple[Array, Array]:
+    """Orthonormal rows Q, about `size` of them, and Q H Q', by the block Lanczos method on a symmetric H.
+
+    On a flat spectrum this takes a third of the products that `Hankel.svd` does.
+    """
+    side, size = matrix.rows, -(-size // BLOCK) * BLOCK
+    if side <= 2 * size:
+        return np.eye(side), matrix.dense()
+    noise = np.random.default_rng(0).random((size, side)) - 0.5
+    basis, products = np.empty((2, size, side))
+    block = (matrix @ noise[-BLOCK:].T).T + STIRRING * noise[:BLOCK, ::-1]
+    for rows in slices(size, BLOCK):
+        known = basis[: rows.start]
+        for _ in range(2):  # Twice is enough to make it orthogonal up to rounding.
+            block = thin_qr((block - block @ known.T @ known).T)[0].T
+        basis[rows], products[rows] = block, (matrix @ block.T).T
+        block = products[rows] + STIRRING * noise[rows]
+    return basis, basis @ products.T
 
 
 def _tails(squares: Array, count: int) -> Array:

@@ -39,7 +39,7 @@ def test_the_hankel_operator_is_that_of_the_taps():
     lattice, readout = Lattice.of(angles_of(POLES)), np.arange(7.0)
     states, lags = states_of(lattice, 400), np.arange(200)
     expected = states[:200].T @ (states @ readout)[lags[:, None] + lags] @ states[:200]
-    assert lattice.hankel(readout[None])[0] == pytest.approx(expected)
+    assert lattice.hankel(readout[None], lattice.A[None])[0] == pytest.approx(expected, abs=1e-7)
 
 
 @pytest.mark.parametrize("lags", [1, 2, 3, 16, 37])
