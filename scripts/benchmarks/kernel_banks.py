@@ -66,3 +66,27 @@ def delayed(rng: np.random.Generator, channels: int, lags: int) -> Array:
     taps = _taps(rates, _complex_normal(rng, channels)[:, :3], lags)
     delays = ((lags / 4) ** rng.random(channels)).astype(int)
     return np.array([np.pad(row, (delay, 0))[:lags] for row, delay in zip(taps, delays, strict=True)])
+
+
+def multiscale(rng: np.random.Generator, channels: int, lags: int) -> Array:
+    """As in SGConv: pieces of doubling length and falling weight, each interpolated from 8 random values."""
+    taps, start, weight = np.zeros((channels, 2 * lags + 16)), 0, np.ones((channels, 1))
+    decay = rng.uniform(0.3, 0.7, (channels, 1))
+    while start < lags:
+        length = max(start, 8)
+        pieces = [np.interp(np.linspace(0, 7, length), range(8), row) for row in rng.standard_normal((channels, 8))]
+        taps[:, start : start + length] = weight * pieces
+        start, weight = start + length, weight * decay
+    return taps[:, :lags]
+
+
+def chirps(rng: np.random.Generator, channels: int, lags: int) -> Array:
+    """A gammatone whose frequency glides, over a power law."""
+    s, (duration, frequency, glide, power) = np.arange(lags), rng.random((4, channels, 1))
+    t = s / 10 ** (0.7 + 1.7 * duration)
+    tone = t**2 * np.exp(-t) * np.cos(10 ** (-1.5 * frequency) * (s + (glide - 0.5) * s * np.log1p(t) / 2))
+    return tone + (1 + s) ** -(0.5 + power)
+
+
+TUNED_ON = (s4d_lin, s4d_inv, lru, hyena, noisy, delayed)
+UNSEEN = (multiscale, chirps)

@@ -9,7 +9,7 @@ from seqtheory.compression.banks import Bank
 from seqtheory.compression.lattice import angles_of
 from seqtheory.compression.objectives import Fits
 from seqtheory.compression.refinement import with_poles
-from seqtheory.compression.search import PROVEN, Search
+from seqtheory.compression.search import Search
 from seqtheory.compression.sections import SPARE_RANK, Section
 from seqtheory.core.errors import BoundViolation, InputError
 from seqtheory.core.progress import progress
@@ -90,7 +90,7 @@ class Catalogue:
                 fits.keep_better(known, search.resized(with_poles(objective, blank.take(known), poles), states))
         fits = search.refined(fits)
         if thorough:
-            fits = search.improved(fits, np.maximum(PROVEN * lower, enough))
+            fits = search.improved(fits, lower, enough)
         if self.bank.horizon != "all" and self._max_growth < np.inf:
             fits = search.restrained(fits, self._max_growth * self.bank.norms[channels])
         if (fits.error < lower - ROUNDING * objective.norms).any():

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.systems.state_space import squarings
 
 MAX_DOUBLINGS = 48  # No pole is nearer the circle than 1e-12, so every state has died out after 2^48 steps.
 DOUBLINGS_AT_ONCE = 4  # Between two looks at which systems have died out.
+TINY = 1e-20  # Its last digit, 1e-36, is still a normal number when squared three times.
 DIED_OUT = 1e-4  # A power this small adds its square. That is relative to each mode, and only steers a step.
 
 
@@ -29,6 +29,22 @@ def advance(sines: Any, cosines: Any, states: Sequence[Any], x: Any) -> list[Any
         new.append(cosines[-1] * x - sines[-1] * states[-1])
         x = sines[-1] * x + cosines[-1] * states[-1]
     return [*new, x]
+
+
+def squarings(A: Array, count: int) -> Array:
+    """A, A^2, A^4, ... for a stack of contractions: (count, systems, n, n).
+
+    Now and then, adding and subtracting a constant rounds tiny entries to zero before they turn subnormal and slow.
+    The general `squarings` looks for them, which takes as long as the products.
+    """
+    powers = np.empty((count, *A.shape))
+    powers[0] = A
+    for level in range(1, count):
+        square = np.matmul(powers[level - 1], powers[level - 1], out=powers[level])
+        if level % 3 == 0:
+            square += TINY
+            square -= TINY
+    return powers
 
 
 def in_sections(poles: Array) -> Array:

@@ -42,10 +42,9 @@ def _losses(objective: Objective, fits: Fits) -> tuple[Array, Array]:
 
     A kernel lacks a pole if its readout is orthogonal to that left eigenvector; the loss is the distance to those.
     """
-    lattice, n = Lattice.of(angles_of(fits.poles)), fits.poles.shape[1]
+    lattice = Lattice.of(angles_of(fits.poles))
     poles, vectors = np.linalg.eig(lattice.A.mT)
-    factor = objective.projected(fits, lattice)[0][:, :n, :n]
-    normals = np.linalg.solve(factor.mT, vectors)
+    normals = np.linalg.solve(objective.factor(fits, lattice).mT, vectors)
     residues = np.matvec(vectors.mT, fits.readout)
     length, square = (abs(normals) ** 2).sum(axis=1), (normals**2).sum(axis=1)
     paired = 2 * (length * abs(residues) ** 2 - (square.conj() * residues**2).real)

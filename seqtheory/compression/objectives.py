@@ -11,6 +11,9 @@ from seqtheory.compression.orbits import Orbits
 from seqtheory.numerics.arrays import Array
 from seqtheory.numerics.tap_norms import EPSILON
 
+MAX_REFINEMENTS = 2  # Of a readout. Each gains as many digits as the first solution had.
+SLIGHT = 0.03  # A correction of this share of the error lowers it by 0.05%.
+ROUGH = 1e-7  # Of the kernel's norm. Beside a larger error, a well-conditioned solution needs no refinement.
 RATE_RATIO = 4.0  # Between the decay rates tried for a new pole. One that is off by 2 still finds 89% of the gain.
 
 
@@ -54,6 +57,10 @@ class Objective(ABC):
         """The models with the best readouts for their poles, and their errors and costs."""
 
     @abstractmethod
+    def factor(self, fits: Fits, lattice: Lattice) -> Array:
+        """The triangular factor of the Gram matrix of the states' responses."""
+
+    @abstractmethod
     def projected(self, fits: Fits, lattice: Lattice) -> tuple[Array, Array]:
         """The triangular factor of the doubled lattice's responses, and the residual in their orthonormal basis."""
 
@@ -80,16 +87,21 @@ class Taps(Objective):
         orbits, weights = Orbits(Lattice.of(angles_of(fits.poles)), self.lags), self._weights(fits)
         factor, is_well_conditioned = orbits.factor(weights)
         inverse, taps = np.linalg.inv(factor), self.taps[fits.channel]
-        readout, residual = np.zeros(fits.poles.shape), taps
-        for _ in range(3):  # Iterative refinement.
-            gradient = _gradient(orbits, residual, readout, weights)
-            readout = readout + np.matvec(inverse, np.vecmat(gradient, inverse))
+        readout, residual, head = np.zeros(fits.poles.shape), taps, self.norms[fits.channel]
+        for refinement in range(MAX_REFINEMENTS + 1):
+            correction = np.vecmat(_gradient(orbits, residual, readout, weights), inverse)
+            if refinement and (np.linalg.norm(correction, axis=1) <= SLIGHT * head).all():
+                break
+            readout = readout + np.matvec(inverse, correction)
             residual = taps - orbits.combined(readout)
             head = np.sqrt(np.vecdot(residual, residual))
-            if is_well_conditioned and (head > 1e-7 * self.norms[fits.channel]).all():
+            if is_well_conditioned and (head > ROUGH * self.norms[fits.channel]).all():
                 break
         cost = np.hypot(head, weights * np.linalg.norm(np.matvec(orbits.end, readout), axis=1))
         return fits._replace(readout=readout, error=cost.copy() if self.end else head, cost=cost)
+
+    def factor(self, fits: Fits, lattice: Lattice) -> Array:
+        return Orbits(lattice, self.lags).factor(self._weights(fits))[0]
 
     def projected(self, fits: Fits, lattice: Lattice) -> tuple[Array, Array]:
         orbits, weights = Orbits(lattice.doubled(), self.lags), self._weights(fits)
@@ -157,11 +169,13 @@ class Exponentials(Objective):
         error = self._norms(fits.channel, missed)
         return fits._replace(readout=readout, error=error, cost=error.copy())
 
+    def factor(self, fits: Fits, lattice: Lattice) -> Array:
+        return np.broadcast_to(np.eye(lattice.A.shape[1]), lattice.A.shape)
+
     def projected(self, fits: Fits, lattice: Lattice) -> tuple[Array, Array]:
         states, passed = responses(angles_of(fits.poles), self.poles[fits.channel])
         second = np.matvec(states, passed * self.residues[fits.channel]).real
-        count, n = second.shape
-        return np.broadcast_to(np.eye(2 * n), (count, 2 * n, 2 * n)), np.hstack([np.zeros_like(second), second])
+        return self.factor(fits, lattice.doubled()), np.hstack([np.zeros_like(second), second])
 
     def gains(self, fits: Fits) -> tuple[Array, Array]:
         """The candidates are the kernel's own poles, also damped more strongly, and real ones of the same sizes."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from seqtheory.compression.lattice import Lattice
+from seqtheory.compression.lattice import Lattice, squarings
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.systems.state_space import orbit, squarings
+from seqtheory.numerics.systems.state_space import orbit
 
 WORST_PIVOT = 1e-3  # A Gram matrix is right to about 1e-13, so a smaller pivot of its factor calls for a QR.
 GRAM_ROUNDING = 1e-15  # For each lag. Added to the diagonal, it keeps the Gram matrix positive.

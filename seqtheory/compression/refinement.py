@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqtheory.compression.lattice import Lattice, angles_of, in_sections
+from seqtheory.compression.lattice import Lattice, angles_of, in_sections, squarings
 from seqtheory.compression.objectives import Fits, Objective
 from seqtheory.families.linear_rnn.numerics.pole_fit.variable_projection import DAMPING
 from seqtheory.numerics.arrays import Array
-from seqtheory.numerics.systems.state_space import squarings
 
 EXACT = 1e-12  # Of the kernel's norm: a smaller error is rounding.
 LOOK_AHEAD = 5  # Steps at the present pace, in which a model must overtake its rival. The pace seldom lasts so long.

@@ -15,10 +15,10 @@ from seqtheory.numerics.systems.realisation import Subspace
 
 PROVEN = 1.1  # An error within this factor of its lower bound needs no more work.
 TOLERANCE = 3e-3  # As at effort=standard, steps go on until they gain less.
-PROGRESS = 0.98  # A move has failed if it leaves more of the cost.
-STEPS, BRIEF = 16, 2  # To converge, and to adapt between two changes of size.
-PATIENCE = 4
-MAX_MOVES = 12
+PROGRESS = 0.96  # A move has failed if it leaves more of the cost.
+STEPS, BRIEF = 16, 2  # To converge, and to adapt a realisation before its size is changed.
+PATIENCE, MAX_MOVES = 5, 12  # Failures in a row, and moves in all. Each move mends two poor minima in three.
+NEARLY_PROVEN, SHORT_PATIENCE = 1.3, 2  # So near its bound, a model was never found to be 10% from the best.
 RESTRAINT_GROWTH = 3.0  # Between the penalties that are tried on a model's norm past the window.
 
 Move = Callable[[Fits], Fits]
@@ -36,24 +36,26 @@ class Search:
         poles = np.linalg.eigvals(np.array([np.pad(W, (0, states - len(W))) for W in systems]))
         return with_poles(self._objective, fits, poles)
 
-    def resized(self, fits: Fits, states: int) -> Fits:
-        """The models grown or pruned to so many states, two at a time."""
+    def resized(self, fits: Fits, states: int, place: int = 0) -> Fits:
+        """The models grown or pruned to so many states, two at a time. `place` is that of `pruned`."""
         while gap := states - fits.poles.shape[1]:
-            fits = (grown if gap > 0 else pruned)(self._objective, fits, min(abs(gap), 2))
-            fits = self.refined(fits, BRIEF) if abs(gap) > 2 else fits
+            count = min(abs(gap), 2)
+            fits = grown(self._objective, fits, count) if gap > 0 else pruned(self._objective, fits, count, place)
+            fits = self.refined(fits, 1) if abs(gap) > 2 else fits
         return fits
 
     def refined(self, fits: Fits, steps: int = STEPS) -> Fits:
         """The models after so many steps, at most."""
         return refined(self._objective, fits, steps, TOLERANCE)
 
-    def improved(self, fits: Fits, enough: Array) -> Fits:
-        """The best models that the moves find. A model whose error is `enough` stays."""
+    def improved(self, fits: Fits, lower: Array, enough: Array) -> Fits:
+        """The best models that the moves find. One stays if its error is near its `lower` bound, or is `enough`."""
         fits, failures = fits.take(np.arange(len(enough))), np.zeros(len(enough), int)
-        enough = np.maximum(enough, 10 * EXACT * self._objective.norms[fits.channel])
+        enough = np.max([enough, PROVEN * lower, 10 * EXACT * self._objective.norms[fits.channel]], axis=0)
         moves = self._moves(fits.poles.shape[1])
         for turn in range(MAX_MOVES):
-            rows = np.flatnonzero((fits.error > enough) & (failures < min(PATIENCE, len(moves))))
+            patience = np.where(fits.error < NEARLY_PROVEN * lower, SHORT_PATIENCE, PATIENCE)
+            rows = np.flatnonzero((fits.error > enough) & (failures < patience))
             if not len(rows):
                 break
             moved = moves[turn % len(moves)](fits.take(rows))
@@ -76,12 +78,17 @@ class Search:
         return fits
 
     def _moves(self, states: int) -> list[Move]:
-        def through(size: int) -> Move:
-            return lambda fits: self.resized(self.refined(self.resized(fits, size), BRIEF), states)
+        """Each leads to `states` by way of another size. Those that most often found a better minimum come first."""
+
+        def through(size: int, place: int = 0) -> Move:
+            return lambda fits: self.resized(self.refined(self.resized(fits, size, place), 1), states)
 
         def afresh(size: int) -> Move:
             return lambda fits: self.resized(self.refined(self.realised(fits, size), BRIEF), states)
 
-        plan = [(through, states - 2), (through, states + 2), (afresh, states + 4), (afresh, states // 2)]
-        plan += [(through, states + 1), (through, states - 1)]
-        return [move(size) for move, size in plan if size > 0]
+        def past_the_weakest(size: int) -> Move:
+            return through(size, place=1)
+
+        plan: list[tuple[Callable[[int], Move], int]] = [(afresh, 4), (through, -2), (afresh, -4), (through, 2)]
+        plan += [(afresh, 2), (past_the_weakest, -2), (afresh, -1), (through, -4), (through, 1), (afresh, -8)]
+        return [move(states + change) for move, change in plan if states + change > 0]

@@ -99,8 +99,8 @@ def _compression(matrix: Hankel, size: int) -> tuple[Array, Array]:
     basis, products = np.empty((2, size, side))
     block = (matrix @ noise[-BLOCK:].T).T + STIRRING * noise[:BLOCK, ::-1]
     for rows in slices(size, BLOCK):
-        known = basis[: rows.start]
-        for _ in range(2):  # Twice is enough to make it orthogonal up to rounding.
+        # The last two blocks take out the large part. A second pass, over all, leaves only rounding.
+        for known in (basis[max(rows.start - 2 * BLOCK, 0) : rows.start], basis[: rows.start]):
             block = thin_qr((block - block @ known.T @ known).T)[0].T
         basis[rows], products[rows] = block, (matrix @ block.T).T
         block = products[rows] + STIRRING * noise[rows]
@@ -123,12 +123,15 @@ class SignedSketch:
         size = scipy.fft.next_fast_len(lags, real=True)
         self._rows, self._columns = np.nonzero(np.tril(signs[:, None] == signs))
         spectra = scipy.fft.rfft(X, size)
-        convolutions = np.empty((len(self._rows), lags))
-        for k in range(len(X)):
-            pairs = self._rows == k
-            convolutions[pairs] = scipy.fft.irfft(spectra[self._columns[pairs]] * spectra[k], size)[:, :lags]
+        # By Parseval's identity, sums over lags are sums over these spectra, read as pairs of real numbers.
+        shares = np.sqrt(np.where(2 * np.arange(size // 2 + 1) % size, 2, 1) / size)
+        convolutions = np.empty((len(self._rows), len(shares)), complex)
+        for k, spectrum in enumerate(spectra * shares):
+            pairs = slice(*np.searchsorted(self._rows, [k, k + 1]))
+            np.multiply(spectra[self._columns[pairs]], spectrum, out=convolutions[pairs])
+        convolutions, kernel = convolutions.view(float), (scipy.fft.rfft(taps[:lags], size) * shares).view(float)
         self._core = np.zeros((len(X), len(X)))
-        self._core[self._rows, self._columns] = signs[self._rows] * (convolutions @ taps[:lags])
+        self._core[self._rows, self._columns] = signs[self._rows] * (convolutions @ kernel)
         self._gram = convolutions @ convolutions.T
         self._sums, self._norms = abs(X).sum(axis=1), np.linalg.norm(X, axis=1)
         self._terms, self._mass = EPSILON * (lags + SPARE_TERMS), float(abs(taps[:lags]).sum())
