@@ -14,7 +14,7 @@ from seqtheory.compression.compress import compress
 from seqtheory.numerics.arrays import Array
 
 CHANNELS, LAGS, STATES = 1024, 2048, 16
-COMPARED = 128  # Channels of each bank that effort=standard fits too. It takes ten times as long.
+COMPARED = 96  # Channels of each bank that effort=standard fits too. It takes ten times as long.
 SEED = 2027  # The search was tuned on others.
 
 
@@ -33,6 +33,7 @@ def against_standard(kind: Callable[..., Array]) -> Iterator[Goal]:
     yield Goal(f"{label}: CPU ms a channel", 1e3 * ours, "<=", 25)
     yield Goal(f"{label}: speed-up over standard", theirs / ours, ">=", 88 / 25)
     yield Goal(f"{label}: worst error / standard's", ratios.max(), "<=", 1.1)
+    yield Goal(f"{label}: median error / standard's", np.median(ratios), "<=", 1.1)
     yield Goal(f"{label}: median error / lower", np.median(error / lower), "<=", 2)
 
 

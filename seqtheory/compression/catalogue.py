@@ -91,8 +91,10 @@ class Catalogue:
         fits = search.refined(fits)
         if thorough:
             fits = search.improved(fits, lower, enough)
-        if self.bank.horizon != "all" and self._max_growth < np.inf:
-            fits = search.restrained(fits, self._max_growth * self.bank.norms[channels])
+        if self.bank.horizon != "all":
+            fits = search.restrained(
+                search.calmed(fits), self._max_growth * np.maximum(self.bank.norms[channels], 1e-300)
+            )
         if (fits.error < lower - ROUNDING * objective.norms).any():
             raise BoundViolation(f"Channel {channels[np.argmax(lower - fits.error)]} beats its lower bound.")
         for row in np.flatnonzero(fits.error < self.errors[channels, states]):

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from seqtheory.compression import budgets
 from seqtheory.compression.banks import mode_bank, tap_bank
@@ -76,7 +77,7 @@ def compress(
     if total_states is not None:
         share = min(2 * total_states // len(bank.units), MAX_STATES)
         most = int(min(total_states, max_states or max(most, share)))
-    with one_blas_pool():
+    with one_blas_pool(), threadpool_limits(1, "blas"):  # On such small matrices, more threads only spin.
         catalogue = Catalogue(bank, most, [most] if states else range(most + 1), dtype, max_growth or math.inf)
         if states is not None:
             chosen = np.full(len(bank.units), most)

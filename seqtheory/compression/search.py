@@ -19,6 +19,8 @@ PROGRESS = 0.96  # A move has failed if it leaves more of the cost.
 STEPS, BRIEF = 16, 2  # To converge, and to adapt a realisation before its size is changed.
 PATIENCE, MAX_MOVES = 5, 12  # Failures in a row, and moves in all. Each move mends two poor minima in three.
 NEARLY_PROVEN, SHORT_PATIENCE = 1.3, 2  # So near its bound, a model was never found to be 10% from the best.
+RINGING, CALMING_COST = 3.0, 1.005  # Past this multiple of its kernel's norm, a model is damped at this cost in error.
+DAMPINGS = 0.3 * 0.1 ** np.arange(7)  # Of a mode over the window. Its norm past the window goes as their root.
 RESTRAINT_GROWTH = 3.0  # Between the penalties that are tried on a model's norm past the window.
 
 Move = Callable[[Fits], Fits]
@@ -62,6 +64,20 @@ class Search:
             moved = refined(self._objective, moved, STEPS, TOLERANCE, rivals=fits.cost[rows])
             failures[rows] = np.where(moved.cost < PROGRESS * fits.cost[rows], 0, failures[rows] + 1)
             fits.keep_better(rows, moved)
+        return fits
+
+    def calmed(self, fits: Fits) -> Fits:
+        """The models that ring long past the window, with the most damping that costs next to no error."""
+        fits, lags = fits.take(np.arange(len(fits.cost))), self._objective.lags
+        rows = np.flatnonzero(np.linalg.norm(fits.readout, axis=1) > RINGING * self._objective.norms[fits.channel])
+        for damping in DAMPINGS:
+            if not len(rows := rows[fits.radius[rows] > 1 - damping / lags]):
+                break
+            wild = fits.take(rows)._replace(radius=np.full(len(rows), 1 - damping / lags))
+            calm = with_poles(self._objective, wild, wild.poles)
+            is_cheap = calm.error <= CALMING_COST * wild.error
+            fits.put(rows[is_cheap], calm.take(is_cheap))
+            rows = rows[~is_cheap]
         return fits
 
     def restrained(self, fits: Fits, limits: Array) -> Fits:
