@@ -3,6 +3,7 @@
 from seqtheory import architectures, bounds, norms, solvers, targets
 from seqtheory.advice.advise import advise
 from seqtheory.analysis.profile import profile
+from seqtheory.analysis.states import states_needed
 from seqtheory.api import check, experiment, load, log_to_wandb, remove, smallest_budget, sweep, verify, write_report
 from seqtheory.compression.compress import compress
 from seqtheory.core import laws
@@ -101,6 +102,7 @@ __all__ = [
     "selective_scan",
     "smallest_budget",
     "solvers",
+    "states_needed",
     "sweep",
     "targets",
     "verify",

@@ -14,15 +14,15 @@ from seqtheory.core.errors import BoundViolation, InputError
 from seqtheory.core.problem import Effort
 from seqtheory.core.target import Horizon
 from seqtheory.engine import experiment as experiments
-from seqtheory.engine import registry, removal, reuse
+from seqtheory.engine import registry, removal
 from seqtheory.engine import verify as verification
 from seqtheory.engine.merged import MergedStore
 from seqtheory.engine.plan import Request, plan
 from seqtheory.engine.registry import Choice
 from seqtheory.engine.results import Results
 from seqtheory.engine.run import run, runtime_for, save_study
-from seqtheory.engine.store import Store, unless_read_only
-from seqtheory.engine.views import Views, refresh_csv
+from seqtheory.engine.store import Store
+from seqtheory.engine.views import Views, conclude, refresh_csv
 from seqtheory.report.mirror import Destination, mirror
 
 Choices = Choice | Sequence[Choice]
@@ -108,7 +108,7 @@ def verify(results: Results | str | Path) -> list[verification.Defect]:
 
 def smallest_budget(results: Results | str | Path, error: float) -> list[Need]:
     """For each target and architecture in the results: the budget is at least n (proven), and k suffices."""
-    tasks = grouped(curves(_loaded(results)), lambda curve: curve.task)
+    tasks = grouped((curve for curve in curves(_loaded(results)) if not curve.is_measured), lambda curve: curve.task)
     return [need(family, error) for same_task in tasks.values() for family in families(same_task)]
 
 
@@ -163,10 +163,7 @@ def _run(
         Views(store.root).require_free("results.csv")
     ladders = [ladder for request in requests for ladder in plan(request, runtime, store)]
     results = run(ladders, store, runtime, force, shown=True)
-    if store.root:
-        reuse.announce(results.work)
-        with unless_read_only(is_optional=not any(results.work.values())):
-            refresh_csv(store, results)
+    conclude(results)
     if failures := results.failures:
         message = f"{len(failures)} trials failed:\n" + "\n".join(f"  {r['trial']}: {r['reason']}" for r in failures)
         if any(record["reason"].startswith(BoundViolation.__name__) for record in failures):

@@ -21,7 +21,7 @@ from seqtheory.core.rounding import BITS
 from seqtheory.core.stepping import can_step
 from seqtheory.core.target import DEFAULT_STEPS, DataTarget, Horizon, Target
 from seqtheory.core.tokens import SequenceTask, TokenTask
-from seqtheory.engine import registry, removal, reuse
+from seqtheory.engine import registry, removal
 from seqtheory.engine.ladder import Ladder
 from seqtheory.engine.measured import AsGiven, Measured
 from seqtheory.engine.plan import Request, plan
@@ -29,8 +29,8 @@ from seqtheory.engine.registry import Choice
 from seqtheory.engine.results import Results
 from seqtheory.engine.run import run, runtime_for
 from seqtheory.engine.snapshot import TESTED_RUNS, TESTED_STEPS, Layout, Snapshot, snapshot, state_dict
-from seqtheory.engine.store import Store, unless_read_only
-from seqtheory.engine.views import Views, refresh_csv
+from seqtheory.engine.store import Store
+from seqtheory.engine.views import Views, conclude
 from seqtheory.numerics.arrays import Array
 
 if TYPE_CHECKING:
@@ -196,10 +196,7 @@ def _concluded(results: Results, architecture: Measured) -> Results:
     if beaten and store.root:
         resting = {record["trial"] for record in store.records() if record["spec"]["architecture"] == architecture.spec}
         removal.remove(store, resting)
-    if store.root:
-        reuse.announce(results.work)
-        with unless_read_only(is_optional=not any(results.work.values())):
-            refresh_csv(store, None if beaten else results)
+    conclude(results)
     if beaten:
         _refuse(architecture, beaten[0].partition(": ")[2] + ", so no row that rests on it is kept")
     for record in results.failures:

@@ -163,6 +163,26 @@ class CannotGoBelow(NamedTuple):
         return f"{opening} {self.architecture} of {shape_text(self.budget)} can go below {level}{others}."
 
 
+class MadeElsewhere(NamedTuple):
+    """A model that the user brought. Nothing is known of how it was made, so it is ranked against no architecture."""
+
+    entry: Entry
+
+    def __str__(self) -> str:
+        curve, point = self.entry
+        row, bits = point.rows[0], f", rounded to {point.bits} bits" * bool(point.bits)
+        states = "" if point.states is None else f", {point.states:,} declared states{bits}"
+        said = f"{curve.architecture}, made elsewhere, reaches {self.entry.error_text}"
+        said += f" ({point.parameters:,} parameters{states})."
+        if row.get("held_out"):
+            said += " It may have been trained on the test rows."
+        if point.lower:
+            confidence = f", with {text}" if (text := confidence_text(point.confidence)) else ""
+            said += f" No model with its declared state can go below {bound_text(point.lower, 'lower')}{confidence}."
+            said += f" That binds it only if the declaration is true ({row['state_evidence']})."
+        return said
+
+
 class AtChance(NamedTuple):
     """No model of these architectures that ran, with at most `limit` parameters if given, beats the constant.
 
@@ -221,4 +241,4 @@ class Unranked(NamedTuple):
         return "Every trial diverged." if self.all_diverged else from_below
 
 
-Claim = Reaches | Ranking | CannotGoBelow | AtChance | Stateless | Interpolated | FallsLike | Unranked
+Claim = Reaches | Ranking | CannotGoBelow | MadeElsewhere | AtChance | Stateless | Interpolated | FallsLike | Unranked

@@ -12,7 +12,7 @@ from seqtheory.engine.registry import BUILT_IN
 from seqtheory.engine.results import Results
 from seqtheory.engine.store import Record
 
-_MADE = {"construct": "constructed", "gradient": "trained", "ridge": "fitted by ridge"}
+_MADE = {"construct": "constructed", "gradient": "trained", "ridge": "fitted by ridge", "measured": "made elsewhere"}
 
 
 class Task(NamedTuple):
@@ -70,6 +70,11 @@ class Curve:
     @property
     def is_trained(self) -> bool:
         return self.solver == "gradient"
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it is one model that the user brought, and so stands for no architecture."""
+        return self.solver == "measured"
 
     @property
     def start(self) -> str:

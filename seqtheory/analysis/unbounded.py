@@ -40,6 +40,8 @@ def _reason(problem: Problem, curve: Curve) -> str | None:
     if isinstance(target, TokenTask) and not isinstance(target, HasPendingAnswers):
         return "the task does not say, by pending_answers, what a model must remember"
     state = architecture.carried_state(budget, target.signature)
+    if state is None and curve.is_measured:
+        return "the bounds on a state's size need a declared state: give st.measure one, as state="
     if state is None:
         return "the bounds on a state's size need a declared state, which only a causal model can have"
     if state.size is None:

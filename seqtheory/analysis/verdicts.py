@@ -10,6 +10,7 @@ from seqtheory.analysis.claims import (
     Entry,
     FallsLike,
     Interpolated,
+    MadeElsewhere,
     Ranking,
     Reaches,
     Standing,
@@ -113,7 +114,14 @@ def verdict(same_task: Sequence[Curve]) -> str:
 
 
 def claims(same_task: Sequence[Curve]) -> list[Claim]:
-    """What follows from one task's curves."""
+    """What follows from one task's curves: of the architectures, and then of each model that was made elsewhere."""
+    own = [curve for curve in same_task if not curve.is_measured]
+    brought = (Entry(curve, point) for curve in same_task if curve.is_measured for point in curve.points)
+    elsewhere = [MadeElsewhere(entry) for entry in brought]
+    return [*(_of_architectures(own) if own or not elsewhere else []), *elsewhere]
+
+
+def _of_architectures(same_task: Sequence[Curve]) -> list[Claim]:
     entries = [Entry(curve, point) for curve in same_task for point in curve.points]
     constant, limit = best_constant(same_task), None
     found: list[Claim]

@@ -7,6 +7,7 @@ from typing import Any
 from seqtheory import api
 from seqtheory.cli import terminal
 from seqtheory.core.errors import InputError
+from seqtheory.engine.verify import NOT_CHECKED
 from seqtheory.engine.views import Views, refresh_csv
 from seqtheory.report import dashboard as dashboards
 from seqtheory.report.mirror import Destination, require_login
@@ -45,8 +46,11 @@ def verify(arguments: list[str]) -> int:
     defects = api.verify(results)
     for defect in defects:
         terminal.say(f"  {defect.trial}: {defect.message}", stderr=True)
-    checked = sum(record["status"] == "ok" for record in results.records.values())
-    terminal.say(f"{checked:,} trials checked: {f'{len(defects):,} DEFECTS' if defects else 'every number holds'}.")
+    skipped = sum(defect.message.startswith(NOT_CHECKED) for defect in defects)
+    checked = sum(record["status"] == "ok" for record in results.records.values()) - skipped
+    outcome = f"{len(defects) - skipped:,} DEFECTS" if len(defects) > skipped else "every number holds"
+    lines = [f"{checked:,} trials checked: {outcome}."] * bool(checked or not skipped)
+    terminal.say(" ".join(lines + [f"{skipped:,} trials could not be checked."] * bool(skipped)))
     return int(bool(defects))
 
 

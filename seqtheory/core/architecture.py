@@ -87,6 +87,8 @@ class Architecture(Component, ABC):
     kind: ClassVar[str] = "architecture"
     axes: ClassVar[Mapping[str, Axis]]
     domains: ClassVar[tuple[str, ...]] = ("sequence",)
+    wraps_users_module: ClassVar[bool] = False
+    """Set where seqtheory's own `build` only hands over a user's module, which may round as float32 does."""
 
     def __init_subclass__(cls) -> None:
         """Bounds rest on the state and the window, so a subclass that builds another module must declare them anew."""
@@ -192,7 +194,7 @@ def _undeclared(self: Architecture, budget: Budget, signature: Signature | None 
 
 def builds_own_module(architecture: Architecture) -> bool:
     """Whether the module is one of seqtheory's, which all compute in float64."""
-    return type(architecture).build.__module__.startswith("seqtheory.")
+    return type(architecture).build.__module__.startswith("seqtheory.") and not architecture.wraps_users_module
 
 
 class HasParameterCount(Capability):

@@ -30,6 +30,7 @@ class Measured(Architecture):
     """One module, with the `state` that its owner declares. Its only budget is the number of its parameters."""
 
     axes: ClassVar[Mapping[str, Axis]] = {SIZE: Axis((1,), MOST_PARAMETERS)}
+    wraps_users_module: ClassVar[bool] = True
     module: Any
     title: str
     state: Any = None
@@ -69,8 +70,6 @@ class Measured(Architecture):
 
         with torch.inference_mode(False):
             return copy.deepcopy(self.module.adapter)
-
-    build.__module__ = "torch"  # The module is the user's, and may round as float32 does: see `builds_own_module`.
 
     def initial(self, budget: Budget, signature: Signature, seed: int) -> "torch.nn.Module":
         return self.build(budget, signature)

@@ -13,6 +13,7 @@ from seqtheory.engine.snapshot import NotStored
 from seqtheory.engine.store import OWN_FIT, Record
 from seqtheory.numerics.threads import one_blas_pool
 
+NOT_CHECKED = "not checked"  # How the message begins where a trial's code is not at hand.
 TOLERANCE = 1e-6  # Relative: far above what differs between machines, and below the digits that are printed.
 
 
@@ -42,7 +43,7 @@ def verify(results: Results) -> list[Defect]:
         except Unregistered as error:
             defects.append(Defect(trial, _without_plugin(results.record(trial), error)))
         except NotStored as error:
-            defects.append(Defect(trial, f"not checked: {error}"))
+            defects.append(Defect(trial, f"{NOT_CHECKED}: {error}"))
         except Exception as error:
             defects.append(Defect(trial, f"{type(error).__name__}: {error}"))
     return defects
@@ -52,7 +53,7 @@ def _without_plugin(record: Record, error: Unregistered) -> str:
     """Where the missing component came from, as far as the record tells, and how to load it."""
     is_named = record["spec"].get(error.kind, {}).get("name") == error.name  # Else it is a parameter of another.
     origin = record["provenance"]["origins"].get(error.kind) if is_named else None
-    fault = f"not checked: the {error.kind} {error.name!r} is not loaded"
+    fault = f"{NOT_CHECKED}: the {error.kind} {error.name!r} is not loaded"
     if origin == "unregistered":
         return f"{fault}, and was in no plugin. Run its sweep again, and give its results to st.verify"
     if origin and origin != BUILT_IN and not origin.endswith(".py"):

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from seqtheory.core.errors import InputError
+from seqtheory.engine import reuse
 from seqtheory.engine.results import Results
-from seqtheory.engine.store import Store, checksum, write_atomically
+from seqtheory.engine.store import Store, checksum, unless_read_only, write_atomically
 
 LEDGER = "seqtheory-files.jsonl"
 REPLACED = "replaced"
@@ -142,6 +143,14 @@ def refresh_csv(store: Store, fresh: Results | None = None) -> Results:
             table[column] = table[column].map(as_text)
         Views(store.root).write("results.csv", table.to_csv(index=False).encode())
     return everything
+
+
+def conclude(results: Results) -> None:
+    """After a call into a folder: say what was reused, and rewrite the table. A call that only read needs no writes."""
+    if results.store.root:
+        reuse.announce(results.work)
+        with unless_read_only(is_optional=not any(results.work.values())):
+            refresh_csv(results.store, results)
 
 
 def as_text(value: Any) -> Any:

@@ -35,7 +35,9 @@ def bracket_chart(same_task: Sequence[Curve], results: Results) -> Chart:
     """A panel for each architecture and choice of its fixed axes, then those that compare them all."""
     task, groups = same_task[0].task, families(same_task)
     constant = best_constant(same_task)
-    shown = sorted(groups, key=lambda family: -len(brackets(family)))[:MAX_PANELS]
+    # One model without a bound is no bracket. The comparison shows it.
+    framed = [f for f in groups if not f[0].is_measured or len(groups) == 1 or any(b.lower for b in brackets(f))]
+    shown = sorted(framed, key=lambda family: -len(brackets(family)))[:MAX_PANELS]
     panels = [_bracket_panel(family, constant, results) for family in groups if family in shown]
     if len(groups) > 1:
         panels.append(_comparison_panel(same_task, constant, "parameters"))
@@ -54,8 +56,8 @@ def bracket_chart(same_task: Sequence[Curve], results: Results) -> Chart:
         notes.append("An extrapolated model is scored on longer sequences than it was trained on.")
     if floor := max((point.floor for point in points), default=0):
         notes.append(f"Errors below the numerical floor, up to {floor:.1g} here, are rounding and are drawn on it.")
-    if len(shown) < len(groups):
-        notes.append(f"{len(groups) - len(shown)} more brackets are in the table.")
+    if len(shown) < len(framed):
+        notes.append(f"{len(framed) - len(shown)} more brackets are in the table.")
     return Chart(str(task), " ".join(notes), panels)
 
 
@@ -82,6 +84,8 @@ def _bracket_panel(family: Sequence[Curve], constant: Constant | None, results: 
     scores = measure.scores if measure else [0.0] * len(family)
     lead, _ = min(zip(family, scores, strict=True), key=lambda pair: (pair[0].is_trained, pair[1]))
     notes, fitted = protocols(family), []
+    if first.is_measured and any(point.lower for point in points):
+        notes.append("The bound is that of the declared state, and binds this model only if the declaration is true.")
     for curve, label in labelled(family)[:MAX_CURVES]:
         group = "bracket" if curve is lead and not lead.is_trained else label
         series.append(error_series(label, curve.points, [p.x for p in curve.points], len(curve.diverged), group))

@@ -134,7 +134,8 @@ def training_table(same_task: Sequence[Curve]) -> pd.DataFrame:
 
 def need_table(same_task: Sequence[Curve], errors: Sequence[float]) -> pd.DataFrame:
     """The budget that each error needs; by default for some powers of ten within the range of the lower bounds."""
-    groups = [family for family in families(same_task) if errors or any(b.lower for b in brackets(family))]
+    swept = families(curve for curve in same_task if not curve.is_measured)
+    groups = [family for family in swept if errors or any(b.lower for b in brackets(family))]
     levels = errors or _levels([b.lower for f in groups for b in brackets(f) if b.lower and b.lower > b.floor])
     rows = [need(family, level) for level in levels for family in groups]
     return _frame([{"error": row.error, "architecture": row.architecture, "budget": str(row)} for row in rows])

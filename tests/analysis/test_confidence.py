@@ -101,3 +101,21 @@ def test_precisions_are_told_apart_by_their_own_errors():
     assert "bits 16" in said and "bits 1," not in said
     drawn = bracket_chart(curves(results), results).panels[-1].series
     assert [series.y for series in drawn if "best of its bits" in series.label] == [[errors[16]]]
+
+
+def test_a_model_made_elsewhere_gets_a_sentence_and_no_rank(tmp_path):
+    import torch
+
+    options = {"horizon": 16, "effort": "fast", "out": tmp_path}
+    st.sweep(st.targets.Delay(3), "linear_rnn", width=[1, 4], **options)
+    state = st.State(size=0, affine=True)
+    st.measure(torch.nn.Linear(1, 1), st.targets.Delay(3), label="mine", state=state, layout="batch_first", **options)
+    st.measure(torch.nn.Linear(1, 1), st.targets.Delay(3), label="other", layout="batch_first", **options)
+    results = st.load(tmp_path)
+    said = verdict(curves(results))
+    assert said.startswith("linear_rnn reaches the numerical floor") and "wins" not in said
+    assert "mine, made elsewhere, reaches" in said and "only if the declaration is true" in said
+    assert [need.architecture for need in st.smallest_budget(results, 0.5)] == ["linear_rnn"]
+    titles = [panel.title for panel in bracket_chart(curves(results), results).panels]
+    assert titles == ["linear_rnn", "mine", "at equal parameter counts"]
+    assert "give st.measure one" in unbounded(curves(results), results)[0]
