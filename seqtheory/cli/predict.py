@@ -63,7 +63,11 @@ def main(arguments: list[str]) -> int:
         write_atomically(destination, _content(prediction, destination.suffix.lower()))
     else:
         sys.stdout.write(_content(prediction, ".csv").decode())
-    unchecked = "" if model.ports.dt or not model.units else " No sample time is stored with it, so none was checked."
+    unchecked = ""
+    if model.ports.dt and ("time" not in prediction.beside or settings.get("time") is False):
+        unchecked = f" The rows are taken to be {model.ports.dt:g} apart, which is the model's sample time."
+    elif model.units and not model.ports.dt:
+        unchecked = " No sample time is stored with it, so none was checked."
     say(f"{len(prediction.y):,} rows from {title(results, trial)}, trial {trial}.{unchecked}", stderr=True)
     return 0
 

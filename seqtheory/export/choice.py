@@ -39,7 +39,9 @@ def _only(results: Results) -> str:
         return recommended
     rows = [row for row in results.rows if row["status"] == "ok"]
     if not rows:
-        raise InputError("No trial here has a model. The table's column 'reason' says why.")
+        raise InputError(
+            f"No trial here has a model. The first is {results.rows[0]['status']}: {results.rows[0]['reason']}"
+        )
     files = (results.record(row["trial"]).get("files") or row["trial"] for row in rows)
     models = {repr([own.get(name) for name in ("weights", "grid")] if isinstance(own, dict) else own) for own in files}
     if len(models) == 1 and len({(row["target"], row["architecture"]) for row in rows}) == 1:  # One fit, many scores.

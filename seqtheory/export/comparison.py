@@ -44,6 +44,8 @@ def inputs_for(model: Fitted, horizon: Horizon, length: int | None) -> Array:
 
 def longest_run(model: Model) -> int | None:
     """The most steps that the model takes, if there is a limit."""
+    if "mixer" in model.architecture.domains:  # It has weights for each step.
+        return model.signature.output_steps
     architecture = model.architecture.base if isinstance(model.architecture, Rounded) else model.architecture
     return architecture.longest_run() if isinstance(architecture, HasLongestRun) else None
 

@@ -161,7 +161,7 @@ def _usage(model: Fitted, precision: str, length: int | None, rest: int | None, 
         lines = [f"It maps (points, {inputs}) to (points, {outputs}) in {precision}."]
     else:
         steps = length or "time"
-        shapes = f"(batch, {steps}, {inputs}) to (batch, {model.signature.output_steps or steps}, {outputs})"
+        shapes = f"(batch, {steps}, {inputs}) to (batch, {model.decoder_steps or steps}, {outputs})"
         lines = [f"It maps {shapes} in {precision}, for any batch and {'this' if length else 'any'} length."]
     if longest and not length:
         lines[0] = lines[0].replace(" and any length", "")

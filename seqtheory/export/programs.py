@@ -10,11 +10,13 @@ from torch.export import Dim, ExportedProgram
 from torch.export.graph_signature import InputKind
 
 from seqtheory.core import foreign
+from seqtheory.core.adapter import Adapter
 from seqtheory.core.errors import InputError
 from seqtheory.core.model import Model
 from seqtheory.core.stepping import can_step
 from seqtheory.core.tracing import scan
 from seqtheory.export.comparison import longest_run, window
+from seqtheory.export.fused import AsScans
 from seqtheory.families.continuous.architectures import ContinuousRNN
 from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
 from seqtheory.numerics.systems.discretisation import zero_order_hold
@@ -56,8 +58,8 @@ def whole(model: Model, dtype: torch.dtype, length: int | None) -> Program:
         raise faults[0]
     stepping = ", or export it step by step" if can_step(module) and model.architecture.is_causal else ""
     raise InputError(
-        f"torch cannot trace {model.unrounded.architecture.name} for inputs of any length ({first_line(faults[0])}). "
-        f"Give the one length that you need (--length N){stepping}."
+        f"torch cannot trace {model.unrounded.architecture.label} for inputs of any batch and length. Give the one "
+        f"length that you need (--length N){stepping}. torch says: {first_line(faults[0])}"
     ) from faults[0]
 
 
@@ -87,7 +89,9 @@ def first_line(fault: BaseException) -> str:
     """What went wrong at the root. torch's messages run to pages."""
     while fault.__cause__:
         fault = fault.__cause__
-    return f"{type(fault).__name__}: {str(fault).strip().partition(chr(10))[0]:.160}"
+    first, *others = str(fault).strip().splitlines() or [type(fault).__name__]
+    details = (line.removeprefix("  - ").partition(". ")[0] for line in others if line.startswith("  - "))
+    return f"{next(details, first):.200}"
 
 
 class Whole(nn.Module):
@@ -98,7 +102,8 @@ class Whole(nn.Module):
         self.model = model
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.model(x).to(x.dtype)
+        with AsScans():
+            return self.model(x).to(x.dtype)
 
 
 class Step(nn.Module):
@@ -149,7 +154,11 @@ def _module(model: Model, dtype: torch.dtype) -> nn.Module:
         held = zero_order_hold(W, U, C, dt.item())
         model = replace(model, architecture=LinearRNN(), weights={"W": held.W, "U": held.U, "C": held.C})
     module = model.module().requires_grad_(False)
-    return module.float() if dtype == torch.float32 else module
+    if dtype == torch.float32:
+        for part in module.float().modules():
+            if isinstance(part, Adapter):  # It casts the input of a measured module.
+                part.dtype = dtype
+    return module
 
 
 def _has_fixed_state(model: Model, module: Any) -> bool:

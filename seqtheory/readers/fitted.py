@@ -49,6 +49,11 @@ class Fitted(Model):
         """Whether the model maps points, not sequences."""
         return "static" in self.architecture.domains
 
+    @property
+    def decoder_steps(self) -> int | None:
+        """How many steps an encoder-decoder writes. None where each input has an output of its own."""
+        return self.signature.output_steps if "two_time" in self.architecture.domains else None
+
     def predict(self, x: Any, **columns: Any) -> Any:
         """The output from rest, as the same kind of thing as x: an array, a list, a tensor, a Series or a DataFrame.
 

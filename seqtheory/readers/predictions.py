@@ -59,7 +59,7 @@ def predict_table(
         beside["experiment"] = np.repeat(np.arange(len(outputs)), list(map(len, outputs)))
         headings.append("experiment")
     for role, found in (("experiment", labels), ("time", clocks)):
-        if found and not model.signature.output_steps:  # A decoder's steps are not the table's rows.
+        if found and not model.decoder_steps:  # A decoder's steps are not the table's rows.
             cells = runs.table.cells[found[0]].reset_index(drop=True)
             beside[role] = cells.ffill() if role == "experiment" else cells
             headings.append(table.names[found[0]] or role)
@@ -77,9 +77,9 @@ def predict_frame(
     is_series = isinstance(x, pd.Series)
     table = table_of_frame(pd.DataFrame(x), time is True and not model.is_static)
     y, titles, *_ = predict_table(model, table, [0] if is_series else inputs, time, experiment)
-    if len(y) != len(x) and not model.signature.output_steps:
+    if len(y) != len(x) and not model.decoder_steps:
         raise InputError(f"{len(x) - len(y)} of the DataFrame's {len(x)} rows have no input. Correct the data first.")
-    frame = pd.DataFrame(y, None if model.signature.output_steps else x.index, titles)
+    frame = pd.DataFrame(y, None if model.decoder_steps else x.index, titles)
     return frame[titles[0]] if is_series and len(titles) == 1 else frame
 
 
@@ -115,6 +115,9 @@ def _clocks(model: Fitted, table: Table, labels: list[int], given: list[int], ti
     if not isinstance(time, bool):
         return table.find([time])
     found = [] if model.is_static else time_columns(table, labels + given)
+    if model.ports.dt and not found:  # In a short table, one faulty time hides that a column rises.
+        others = (column for column in range(len(table.names)) if column not in labels + given)
+        found = [column for column in others if clock.is_titled(table, column)]
     if given or len(numeric_columns(table, labels + found, 1)) >= _channels(model):
         return found
     return [column for column in found if clock.is_titled(table, column)]

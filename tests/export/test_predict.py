@@ -162,6 +162,7 @@ def test_what_is_time(text, words, y, cli, folder, tmp_path):
     [
         ("t,u\n0,1\n0.2,5\n0.4,2\n", [], "steps of 0.2, and the model's sample time is 0.1"),
         ("t,u\n0,1\n0.1,5\n0.2,2\n0.4,2\n0.5,1\n", [], "uneven time step"),
+        ("u,t\n1,0\n5,9\n2,0.2\n3,0.3\n", [], "uneven time step"),
         ("t,u\n0,1\n0.1,\n0.2,2\n", [], "missing value"),
         ("a,b\n1,1\n0,5\n3,2\n", [], "reads 1 column(s), and 2"),
         ("u\n1\n0\n", ["inputs=v"], "has no column 'v'"),
@@ -174,6 +175,14 @@ def test_a_file_that_does_not_fit_is_refused(text, words, message, cli, folder, 
     (tmp_path / "x.csv").write_text(text)
     run = cli("predict", folder, "x.csv", *words)
     assert (run.status, run.out) == (2, "") and message in run.err
+
+
+@pytest.mark.slow
+def test_one_fit_with_two_scores_is_one_model():
+    results = st.sweep(
+        "exponential", "linear_rnn", width=2, solver=st.solvers.Gradient(steps=1, length=8), horizon=[8, 16]
+    )
+    assert len(results.rows) == 2 and chosen(results, None)[0] in results.records
 
 
 def test_a_trial_is_never_picked_by_its_error(cli, tmp_path):

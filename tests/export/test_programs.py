@@ -19,10 +19,16 @@ from seqtheory.core.stepping import stepped
 from seqtheory.engine import registry
 from seqtheory.export import formats
 from seqtheory.export.export import export
+from seqtheory.export.fused import AsScans
 
 slow = pytest.mark.slow
 ATTENTION = {"width": 3, "feedforward": 4, "heads": 2, "depth": 1}
-TARGETS = {"static": "square", "continuous": "gaussian_bump", "two_time": "reversal"}
+TARGETS = {
+    "static": "square",
+    "continuous": "gaussian_bump",
+    "two_time": "reversal",
+    "mixer": st.targets.Mixer(np.tri(40)),
+}
 
 
 def rows(results, batch, length):
@@ -187,7 +193,7 @@ def test_float32_that_loses_the_model_is_refused_and_leaves_no_file(untrained, t
 @slow
 def test_constructions_that_need_float64_are_exact_in_it_and_refused_without(tmp_path):
     embedded = st.sweep("power_law", "gru", width=3, solver="construct", norm="hinf", effort="fast")
-    queue = st.sweep(st.targets.BinaryDelay(40), st.architectures.RNN("relu"), solver="queue", width=3, horizon=128)
+    queue = st.sweep(st.targets.BinaryDelay(20), st.architectures.RNN("relu"), solver="queue", width=3, horizon=128)
     for results in (embedded, queue):
         export(results, None, tmp_path / "double.pt2", overwrite=True)
     with pytest.raises(st.InputError, match="float32 loses"):
@@ -235,10 +241,26 @@ class Stepping(Looped):
 class Fused(nn.Module):
     def __init__(self, width, inputs, outputs):
         super().__init__()
-        self.filter, self.cell = nn.Conv1d(inputs, width, 3), nn.LSTM(width, outputs, batch_first=True)
+        self.filter, self.cell = nn.Conv1d(inputs, width, 3), nn.LSTM(width, outputs, 2, batch_first=True)
 
     def forward(self, x):
         return self.cell(nn.functional.softplus(self.filter(nn.functional.pad(x.mT, (2, 0)))).mT)[0]
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda: nn.LSTM(2, 3, 2, bidirectional=True),
+        lambda: nn.GRU(2, 3, bias=False, batch_first=True),
+        lambda: nn.RNN(2, 3, 2, "relu"),
+        lambda: nn.LSTM(2, 3, proj_size=1),
+    ],
+)
+def test_torchs_layers_give_the_same_outputs_and_last_states_as_scans(layer):
+    layer, x = layer().double().requires_grad_(False), torch.randn(4, 5, 2, dtype=torch.float64)
+    with AsScans():
+        found = layer(x)
+    torch.testing.assert_close(found, layer(x), rtol=0, atol=1e-14)
 
 
 def plugin(module):
@@ -259,6 +281,13 @@ def test_a_plugin_takes_any_length(module, file, untrained, tmp_path):
     results = untrained(plugin(module))
     export(results, None, tmp_path / file)
     assert_follows(results, tmp_path / file)
+
+
+@slow
+def test_a_measured_module_goes_back_to_float32(tmp_path):
+    results = st.measure(Fused(2, 1, 1), "wiener", horizon=16)
+    export(results, None, tmp_path / "model.pt2", float32=True)
+    assert_follows(results, tmp_path / "model.pt2", tolerance=1e-5)
 
 
 @slow
