@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import pytest
 import torch
 
@@ -80,14 +81,16 @@ def test_each_architecture_gets_its_largest_width(tmp_path):
 @pytest.mark.parametrize("name", [n for n, e in registry.entries("architecture").items() if e.origin == "built-in"])
 def test_the_count_is_the_tables(name):
     targets = {"sequence": "narma", "static": "cusp", "continuous": "continuous_power_law", "two_time": "reversal"}
+    targets["mixer"] = st.targets.Mixer(np.tri(12))
     domain = registry.make("architecture", name).domains[0]
     target = "power_law" if name in ("linear_rnn", "linear_cnn") else targets[domain]
     solver = {"name": "auto", "steps": 1} if domain != "static" else {"name": "gradient", "steps": 1}
     options = {"solver": solver, "effort": "fast", "horizon": 16 if domain == "sequence" else None}
     held = {"linear_encoder_decoder": {"context": 2}, "encoder_decoder": {"context": 2}}.get(name, {})
-    (row,) = st.sweep(target, name, parameters=200, **held, **options).rows
+    limit = 800 if name.startswith("mamba") else 200  # Their 16 states a channel leave no smaller model.
+    (row,) = st.sweep(target, name, parameters=limit, **held, **options).rows
     (wider,) = st.sweep(target, name, width=row["width"] + 1, **held, **options).rows
-    assert row["parameters"] <= 200 < wider["parameters"]
+    assert row["parameters"] <= limit < wider["parameters"]
 
 
 def test_states_count_all_that_is_carried():
