@@ -21,7 +21,8 @@ from seqtheory.heads.loading import load
 
 MODEL, TEXT = "distilbert/distilgpt2", Path(__file__).with_name("attention_text.txt")
 SPEED_UP = 10  # Adam gets so many times our CPU time.
-RATES = {"dense": 0.01, "gated": 0.1, "scalar": 0.1}  # The best of 0.003, 0.01, ..., 1 for each form of W.
+# Forms of W with the rates, on a grid of half decades, that were best on some head. A dense W was never the best.
+RATES = [("gated", 0.1), ("scalar", 0.1), ("scalar", 0.3)]
 SAMPLED_HEADS = [(0, 2), (1, 4), (2, 6), (3, 8), (4, 10), (5, 0)]
 
 
@@ -83,7 +84,8 @@ def against_adam():
         A = matrices(256)[layer][head].astype(float)
         for states in (2, 8, 32):
             error, seconds = constructed(A, states)
-            ratios.append(min(adam(A, states, *each, SPEED_UP * seconds) for each in RATES.items()) / error)
+            ratios.append(min(adam(A, states, *each, SPEED_UP * seconds) for each in RATES) / error)
+    print("Adam / ours:", np.round(ratios, 3))
     for name, statistic in (("median", np.median), ("least", np.min)):
         yield Goal(f"Adam's best error in {SPEED_UP} times the time / ours, {name}", statistic(ratios), ">=", 1)
 

@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_limits
 from seqtheory.core.problem import Effort
 from seqtheory.families.mixers.bounds import ROUNDS
 from seqtheory.families.mixers.numerics import blocks, overlap
-from seqtheory.families.mixers.numerics.fit import fit
+from seqtheory.families.mixers.numerics.fit import fit, mirrored
 from seqtheory.families.mixers.solvers import SWEEPS
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.tap_norms import EPSILON
 from seqtheory.numerics.threads import pool_size
 
 STACK_ENTRIES = 2**22  # Heads are stacked up to so many entries. The bound's search then takes about 200 MB a thread.
@@ -76,35 +77,42 @@ def bracket(stack: Array, plan: Plan) -> list[Head]:
     A /= units
     lower, errors = blocks.staircase(A), {0: np.linalg.norm(np.tril(A, -1), axis=(1, 2))}
     for states in plan.ladder:
-        levels = overlap.best_levels(A, states, ROUNDS[plan.effort])
-        lower = np.maximum(lower, overlap.certified(A, states, levels))
-        M, errors[states] = _built(A, states, plan.effort)
+        # The mirrored matrix is as far from n states, and its levels serve the construction too.
+        levels = overlap.best_levels(mirrored(A), states, ROUNDS[plan.effort])
+        lower = np.maximum(lower, overlap.certified(mirrored(A), states, levels))
+        M, errors[states] = _built(A, states, plan.effort, levels)
         if states == plan.states:
             substitutes = (units * M).astype(np.float32)
     heads = []
     for index, norm in enumerate(norms):
         own = {states: float(values[index]) for states, values in errors.items()}
         heads.append(Head(float(norm), lower[index], own, substitutes[index]))
-        _search_between(A[index, None], heads[-1], plan)
+    _search_between(A, heads, plan)
     return heads
 
 
-def _built(A: Array, states: int, effort: Effort) -> tuple[Array, Array]:
+def _built(A: Array, states: int, effort: Effort, levels: Array | None = None) -> tuple[Array, Array]:
     """The constructed matrices, and their errors."""
-    M = fit(A, states, SWEEPS[effort]).matrix()
+    M = fit(A, states, SWEEPS[effort], levels).matrix()
     return M, np.linalg.norm(A - M, axis=(1, 2))
 
 
-def _search_between(A: Array, head: Head, plan: Plan) -> None:
-    """Add to the head's errors a size that suffices, between the last rung that does not and the first that does."""
-    enough = head.suffices(plan.error)
+def _search_between(A: Array, heads: list[Head], plan: Plan) -> None:
+    """Try the sizes between rungs, from each head's guess up to the first that suffices, and note their errors."""
+    guesses = [_guess(head, plan.error) for head in heads]
+    for states in range(1, max(plan.ladder)):
+        wanting = [i for i, head in enumerate(heads) if guesses[i] <= states < (head.suffices(plan.error) or 0)]
+        if wanting:
+            for index, error in zip(wanting, _built(A[wanting], states, plan.effort)[1], strict=True):
+                heads[index].errors[states] = float(error)
+
+
+def _guess(head: Head, error: float) -> int:
+    """The size that reaches the error, were it to fall exponentially between rungs; 0 if none is to be searched."""
+    enough = head.suffices(error)
     if not enough:
-        return
+        return 0
     fewer = max(states for states in head.errors if states < enough)
-    # Between two rungs, the error falls about exponentially.
-    above, below = head.errors[fewer], max(head.errors[enough], np.finfo(float).eps)
-    guess = math.ceil(fewer + (enough - fewer) * math.log(above / plan.error) / math.log(above / below))
-    for states in range(max(guess, head.at_least(plan.error)), enough):
-        head.errors[states] = _built(A, states, plan.effort)[1].item()
-        if head.errors[states] <= plan.error:
-            return
+    above, below = head.errors[fewer], max(head.errors[enough], EPSILON)
+    guess = fewer + math.ceil((enough - fewer) * math.log(above / error) / math.log(above / below))
+    return max(guess, head.at_least(error))

@@ -16,6 +16,7 @@ LEAK = (
     "attend anew. A fit knows the later tokens, so the changed model is not causal, and its loss may flatter it. A "
     "distilled student may do better or worse."
 )
+EFFECTS = ["loss_change", "loss_se", "divergence"]
 CLEAR = 2  # Standard errors, within which a difference in loss is called unclear.
 
 
@@ -67,7 +68,7 @@ class Findings:
 
     def on_loss(self) -> str:
         """Whether following the ranking cost less than going against it."""
-        changes = self.replacements.pivot(index="replaced", columns="order", values=["loss_change", "loss_se"])
+        changes = self.replacements.pivot(index="replaced", columns="order", values=EFFECTS)
         text = (
             f"The model's loss is {self.loss:.3f} nats a token. With the constructed matrices in every layer, it "
             f"changes by {changes['loss_change', 'ranking'].iloc[-1]:+.3f}."
@@ -76,10 +77,11 @@ class Findings:
         gain = partial["loss_change", "reverse"] - partial["loss_change", "ranking"]
         margin = CLEAR * partial["loss_se"].sum(axis=1)  # The sum covers any correlation of the two.
         better, worse = (gain > margin).sum(), (gain < -margin).sum()
+        closer = (partial["divergence", "ranking"] < partial["divergence", "reverse"]).sum()
         comparison = (
-            f" With some layers replaced, keeping the ranking's first ones gives a clearly lower loss than keeping its "
+            " With some layers replaced, keeping the ranking's first ones gives a clearly lower loss than keeping its "
             f"last ones at {better} of {len(gain)} counts, a clearly higher one at {worse}, and no clear difference at "
-            f"{len(gain) - better - worse}."
+            f"{len(gain) - better - worse}. It moves the predictions less, by their divergence, at {closer}."
         )
         return text + comparison * bool(len(gain))
 

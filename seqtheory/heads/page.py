@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from seqtheory.core.study import Chart, Heatmap, Panel, Series
 from seqtheory.engine.views import Views, lock
 from seqtheory.heads.findings import CLEAR, LEAK, LIMITS, Findings
 from seqtheory.report.page import Section, write_page
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PAGE = "attention.html"
 TABLES = {"heads.csv": "table", "needs.csv": "needs", "layers.csv": "layers", "replacements.csv": "replacements"}
@@ -22,8 +27,8 @@ def write_findings(found: Findings, folder: Path) -> Path:
         Section("What this does not show", [LIMITS, LEAK]),
         Section("Heads", charts=[_map(found)]),
         Section("States by head", table=found.needs, minor=True),
-        Section("Layers", charts=[_layers(found)], table=found.layers),
-        Section("Along the ranking", table=found.replacements, minor=True),
+        Section("Layers", charts=[_distances(found)], table=found.layers),
+        Section("Loss", charts=[_effects(found)], table=found.replacements),
     ]
     with lock(folder):
         views = Views(folder)
@@ -59,32 +64,40 @@ def _two_digits(states: float, rounding: Callable[[float], int]) -> float:
     return unit * rounding(states / unit)
 
 
-def _layers(found: Findings) -> Chart:
+def _distances(found: Findings) -> Chart:
     layers = found.layers.sort_values("layer")
-    numbers = layers["layer"].tolist()
-    distance = [
-        Series("constructed", numbers, layers["error"].tolist()),
-        Series("lower bound", numbers, layers["lower"].tolist(), "dashed"),
+    series = [
+        Series("constructed", layers["layer"].tolist(), layers["error"].tolist()),
+        Series("lower bound", layers["layer"].tolist(), layers["lower"].tolist(), "dashed"),
     ]
+    panel = _panel(f"At state size {found.states}", "layer", "relative error, RMS over the heads", series)
+    return Chart("Distance by layer", f"The ranking is by the constructed error. {LIMITS}", [panel])
+
+
+def _effects(found: Findings) -> Chart:
+    layers, steps = found.layers.sort_values("layer"), found.replacements
     labels = {"ranking": "keeping the ranking's first layers", "reverse": "keeping its last layers"}
-    along = [
-        _changes(label, rows["replaced"].tolist(), rows["loss_change"].tolist(), rows["loss_se"].tolist())
-        for order, label in labels.items()
-        for rows in [found.replacements[found.replacements["order"] == order]]
-    ]
-    alone = [_changes("", numbers, layers["loss_change"].tolist(), layers["loss_se"].tolist())]
-    change = "change in loss (nats a token)"
-    contents = [
-        (f"Distance at state size {found.states}", "layer", "relative error, RMS over the heads", distance),
-        ("One layer replaced", "layer", change, alone),
-        ("Several layers replaced", "layers replaced", change, along),
-    ]
-    panels = [Panel(*content, "linear", "linear", note=HINDSIGHT, from_zero=True) for content in contents]
-    caption = f"Bands are {CLEAR} standard errors either way, as if tokens were independent. {LEAK}"
-    return Chart("Layers and loss", caption, panels)
+    panels = []
+    for column, name in {"loss_change": "change in loss", "divergence": "divergence from the model"}.items():
+        alone = [_series("", layers, "layer", column)]
+        along = [_series(label, steps[steps["order"] == order], "replaced", column) for order, label in labels.items()]
+        panels.append(_panel("One layer replaced", "layer", f"{name} (nats a token)", alone))
+        panels.append(_panel("Several layers replaced", "layers replaced", f"{name} (nats a token)", along))
+    caption = (
+        f"Every head of a replaced layer has state size {found.states}. Bands are {CLEAR} standard errors either way, "
+        "as if tokens were independent. The divergence, Kullback and Leibler's, counts every change in the "
+        f"predictions, for better or worse. {LEAK}"
+    )
+    return Chart("Effect of replacing layers", caption, panels)
 
 
-def _changes(label: str, x: list[int], changes: list[float], errors: list[float]) -> Series:
-    low = [change - CLEAR * se for change, se in zip(changes, errors, strict=True)]
-    high = [change + CLEAR * se for change, se in zip(changes, errors, strict=True)]
-    return Series(label, x, changes, low=low, high=high)
+def _series(label: str, rows: "pd.DataFrame", x: str, y: str) -> Series:
+    series = Series(label, rows[x].tolist(), rows[y].tolist())
+    if y != "loss_change":
+        return series
+    margin = CLEAR * rows["loss_se"]
+    return replace(series, low=(rows[y] - margin).tolist(), high=(rows[y] + margin).tolist())
+
+
+def _panel(title: str, xlabel: str, ylabel: str, series: list[Series]) -> Panel:
+    return Panel(title, xlabel, ylabel, series, "linear", "linear", note=HINDSIGHT, from_zero=True)

@@ -10,7 +10,7 @@ from seqtheory.families.mixers.numerics import blocks, overlap
 from seqtheory.families.mixers.targets import scaled
 from seqtheory.numerics.arrays import Arrays
 
-ROUNDS = {"fast": 1, "standard": 5, "tight": 40}  # On attention heads, five come within 2% of forty.
+ROUNDS = {"fast": 1, "standard": 3, "tight": 40}  # On attention heads, two more than three gain about 1%.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from seqtheory.families.mixers.numerics.fit import fit
 from seqtheory.families.mixers.numerics.spectral import spectral_fit
 from seqtheory.families.mixers.targets import scaled
 
-SWEEPS = {"fast": 0, "standard": 4, "tight": 32}  # On attention heads, four come within 2% of twenty in the median.
+SWEEPS = {"fast": 0, "standard": 2, "tight": 32}  # On attention heads, a third gains 0.2% on average.
 SPECTRAL_ROUNDS = {"fast": 0, "standard": 24, "tight": 96}  # Each costs a sweep, and an SVD of the whole error.
 
 

@@ -5,12 +5,17 @@ n + 1, and drops the last. The best readout is then C[t] = A[t, :t] P, and the s
 dropped combinations would have given to the later outputs. So only the rotations are searched.
 """
 
+import bisect
 from typing import NamedTuple
 
 import numpy as np
 
+from seqtheory.families.mixers.numerics.overlap import best_levels, passed_on
 from seqtheory.families.mixers.numerics.recurrence import Recurrence
 from seqtheory.numerics.arrays import Array
+
+GUIDING_ROUNDS = 2  # On attention heads, more no longer lower the error that the sweeps end at.
+TIE_BREAK = 1e-4  # The weight of all later outputs, which decide where the bound finds nothing worth keeping.
 
 
 class Pass(NamedTuple):
@@ -24,13 +29,14 @@ class Pass(NamedTuple):
     """Row t is what the combination dropped at step t gives to each later output."""
 
 
-def fit(A: Array, states: int, sweeps: int) -> Recurrence:
-    """A greedy pass, and so many sweeps back and forth, none of which raises the error. A is (heads, steps, steps)."""
-    return recurrence(A, swept(A, greedy(A, states), sweeps))
+def fit(A: Array, states: int, sweeps: int, levels: Array | None = None) -> Recurrence:
+    """A greedy pass, and so many sweeps back and forth. A is (heads, steps, steps)."""
+    return recurrence(A, swept(A, greedy(A, states, levels), sweeps))
 
 
-def swept(A: Array, found: Pass, sweeps: int) -> Pass:
-    """`found`, a pass over A, after so many sweeps back and forth."""
+def swept(A: Array, rotations: Array, sweeps: int) -> Pass:
+    """The pass that so many sweeps back and forth make of the rotations. No sweep raises the error."""
+    found = followed(A, rotations)
     for _ in range(sweeps):
         found = improved(A, improved(mirrored(A), found))
     return found
@@ -47,17 +53,44 @@ def mirrored(A: Array) -> Array:
     return A[:, ::-1, ::-1].mT
 
 
-def greedy(A: Array, states: int, rotations: Array | None = None) -> Pass:
-    """At each step, drop the combination that matters least to all later outputs; or follow the given rotations."""
+def greedy(A: Array, states: int, levels: Array | None = None) -> Array:
+    """Rotations that drop, at each step, the combination that matters least to the later outputs.
+
+    Much of what those need could not be kept until then anyway. The lower bound of the mirrored matrix says what
+    could, and so stands for the rows beyond its next cut. Its `levels` are searched unless they are given.
+    """
     heads, steps, _ = A.shape
-    found = _blank(heads, steps, states)
-    future = np.zeros((heads, steps, states + 1))  # A[t:, :t] P, and a spare column
+    if levels is None:
+        levels = best_levels(mirrored(A), states, GUIDING_ROUNDS)
+    worth = {steps - t: left[:, ::-1].mT for t, left in passed_on(mirrored(A), states, levels).items()}
+    worth[steps] = A[:, :0]
+    cuts = sorted(worth)
+    rotations = np.zeros((heads, steps, states + 1, states + 1))
+    past = np.zeros((heads, steps, states + 1))  # P, and a spare column
+    future = np.zeros((heads, steps, states + 1))  # A[t:, :t] P, likewise
+    for t in range(steps):
+        future = future[:, 1:]
+        future[..., states] = A[:, t + 1 :, t]
+        past[..., states] = np.arange(steps) == t
+        cut = cuts[bisect.bisect_right(cuts, t)]
+        near, far = future[:, : cut - t - 1], worth[cut][..., : t + 1] @ past[:, : t + 1]
+        gram = near.mT @ near + far.mT @ far + TIE_BREAK * future.mT @ future
+        rotations[:, t] = np.linalg.eigh(gram).eigenvectors[..., ::-1]
+        future = future @ rotations[:, t]
+        past[:, : t + 1] = past[:, : t + 1] @ rotations[:, t]
+    return rotations
+
+
+def followed(A: Array, rotations: Array) -> Pass:
+    """The pass over A with the given rotations."""
+    heads, steps, states = *A.shape[:2], rotations.shape[2] - 1
+    found = _blank(heads, steps, states)._replace(rotations=rotations)
+    future = np.zeros((heads, steps, states + 1))
     for t in range(steps):
         found.readouts[:, t] = future[:, 0, :states]
         future = future[:, 1:]
         future[..., states] = A[:, t + 1 :, t]
-        found.rotations[:, t] = _singular_vectors(future) if rotations is None else rotations[:, t]
-        future = future @ found.rotations[:, t]
+        future = future @ rotations[:, t]
         found.dropped[:, t, t + 1 :] = future[..., states]
     return found
 
@@ -89,11 +122,6 @@ def improved(A: Array, opposite: Pass) -> Pass:
         future = future @ found.rotations[:, t]
         found.dropped[:, t, t + 1 :] = future[:, 0::2, states]
     return found
-
-
-def _singular_vectors(block: Array) -> Array:
-    """The right ones, the leading first. The sweeps mend what the Gram matrix loses to rounding."""
-    return np.linalg.eigh(block.mT @ block).eigenvectors[..., ::-1]
 
 
 def _blank(heads: int, steps: int, states: int) -> Pass:

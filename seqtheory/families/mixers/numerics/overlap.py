@@ -14,7 +14,7 @@ import numpy as np
 from seqtheory.families.mixers.numerics.blocks import svd_rounding, tails
 from seqtheory.numerics.arrays import Array
 
-CUTS_PER_WIDTH = 4  # In every n steps. Two cost a third less time, and 2% of the bound on attention heads.
+CUTS_PER_WIDTH = 2  # In every n steps. On attention heads, four gain 2% of the bound and take half as long again.
 MOST_CUTS = 1024  # The search keeps a block for each.
 STEP, MOMENTUM = 0.7, 0.3  # Of the ascent on the levels' logarithms; tuned on twelve attention heads.
 LEAST_ENERGY = 1e-40  # Far below the squared rounding of entries of order 1. It keeps logarithms finite.
@@ -36,6 +36,10 @@ class Cut(NamedTuple):
     @property
     def used(self) -> Array:
         return np.minimum(self.energies, self.level)
+
+    @property
+    def carried(self) -> Array:
+        return self.block[..., : self.left.shape[1]] * self.left[:, None]
 
 
 def certified(A: Array, states: int, levels: Array) -> Array:
@@ -66,6 +70,12 @@ def best_levels(A: Array, states: int, rounds: int) -> Array:
     return best
 
 
+def passed_on(A: Array, states: int, levels: Array) -> dict[int, Array]:
+    """By cut t, the columns (heads, steps - t, few) that it leaves: the part of A[t:, :t] that is worth a state."""
+    cuts = _cuts(A, states, levels, _by_gram)
+    return {t: cut.carried for t, cut in zip(positions(A.shape[1], states), cuts, strict=True)}
+
+
 def positions(steps: int, states: int) -> range:
     """The cuts, among those that have more than n steps on either side."""
     spacing = max(1, states // CUTS_PER_WIDTH, -(-steps // MOST_CUTS))
@@ -84,7 +94,7 @@ def _cuts(A: Array, states: int, levels: Array | None, decompose: Decomposition)
         left = np.sqrt(1 - level / np.maximum(leading, level))
         cut = Cut(block @ vectors, vectors, energies, level, left)
         yield cut
-        carried, previous = cut.block[..., : left.shape[1]] * left[:, None], t
+        carried, previous = cut.carried, t
 
 
 def _by_svd(block: Array) -> tuple[Array, Array]:

@@ -26,6 +26,6 @@ def spectral_fit(A: Array, states: int, sweeps: int, rounds: int) -> Recurrence:
             best, least = model, values.max()
         excess = np.maximum(values - share * values.max(), 0)
         goal = np.tril(M + U * excess[:, None] @ Vt + MOMENTUM * (M - previous))
-        found = swept(goal, greedy(goal, states, found.rotations), 1)
+        found = swept(goal, found.rotations, 1)
         model, previous = recurrence(goal, found), M
     return best
