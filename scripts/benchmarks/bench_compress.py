@@ -10,7 +10,7 @@ from bench_linear_rnn import FLOOR, mean_error, pymor_error, sweep
 from harness import Case, Goal, Work
 from kernel_banks import TUNED_ON, UNSEEN, s4d_lin
 
-from seqtheory.compression.compress import compress
+from seqtheory import compress
 from seqtheory.numerics.arrays import Array
 
 CHANNELS, LAGS, STATES = 1024, 2048, 16

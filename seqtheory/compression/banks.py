@@ -209,7 +209,7 @@ def _skip(skip: Any, channels: int) -> Array | None:
 
 
 def _matrix(name: str, value: Any, layout: str, kind: type) -> Array:
-    """A vector is one channel, and the weight (channels, 1, lags) of a grouped convolution is not guessed at."""
+    """A vector is one channel."""
     array = _array(name, value, kind)
     if array.ndim not in (1, 2) or not array.size:
         raise InputError(f"{name} must have the shape {layout} and not be empty; the shape is {array.shape}.")

@@ -86,7 +86,8 @@ def split_lower_bound(catalogue: Catalogue, total: int) -> float:
     """
     costs = np.pad((_scales(catalogue) * catalogue.lower) ** 2, ((0, 0), (0, 1)))
     least = costs[catalogue.channels, best_split(costs, total)].sum()
-    return float(np.sqrt(least) * (1 - 4 * costs.size * EPSILON) * catalogue.bank.units.max())
+    rounding = 16 * len(costs) * EPSILON * (least + price(costs, total) * total)
+    return float(np.sqrt(max(least - rounding, 0)) * catalogue.bank.units.max())
 
 
 def _scales(catalogue: Catalogue) -> Array:

@@ -50,15 +50,14 @@ class Catalogue:
         self.is_searched = np.zeros(self.errors.shape, bool)
         self._models: list[dict[int, Model]] = [{0: Model(np.zeros(0), np.zeros(0))} for _ in self.channels]
         self._subspaces: list[Subspace] = []
-        self._lags = 1
         with progress(len(self.channels), "channels bounded", lambda: len(self._subspaces)):
             for channel in range(len(self.channels)):
                 taps, slack = bank.known(channel)
                 section = Section(taps, most)
                 self.lower[channel] = np.maximum(section.lower_bounds(self.lower.shape[1], wanted) - slack, 0)
-                self.errors[channel, 0] = bank.objective(np.array([channel])).norms[0]
+                objective = bank.objective(np.array([channel]))
+                self.errors[channel, 0], self._entries = objective.norms[0], objective.entries
                 self._subspaces.append(section.subspace())
-                self._lags = max(self._lags, len(taps))
 
     def fit(self, channels: Array, states: Array, thorough: bool, enough: Array | None = None) -> None:
         """Fit each channel with its number of states. A `thorough` search stops at an error that is `enough`."""
@@ -72,7 +71,7 @@ class Catalogue:
 
     def _batches(self, channels: Array, states: Array) -> Iterator[tuple[int, Array]]:
         for count in np.unique(states).tolist():
-            same, size = channels[states == count], BATCH_ENTRIES // max(self._lags, 8 * count**2)
+            same, size = channels[states == count], BATCH_ENTRIES // max(self._entries, 8 * count**2)
             yield from ((count, same[part]) for part in slices(len(same), min(max(size, 1), MAX_BATCH)))
 
     def _fit(self, channels: Array, states: int, thorough: bool, enough: Array) -> None:

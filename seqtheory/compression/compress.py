@@ -52,7 +52,7 @@ def compress(
 
     The layer has the input's precision, or `dtype`. `max_growth` limits its norm on all lags, over the kernel's.
     """
-    if [states, error, total_states].count(None) != 2:
+    if sum(budget is not None for budget in (states, error, total_states)) != 1:
         raise InputError("Give exactly one of states, error and total_states.")
     if (kernels is None) == (poles is None) or (poles is None) != (residues is None):
         raise InputError("Give either kernels, or poles and residues.")
@@ -75,6 +75,7 @@ def compress(
 
     most = int(states or max_states or USUAL_MOST)
     if total_states is not None:
+        total_states = min(int(total_states), 2 * MAX_STATES * len(bank.units))  # More could never be spent.
         share = min(2 * total_states // len(bank.units), MAX_STATES)
         most = int(min(total_states, max_states or max(most, share)))
     with one_blas_pool(), threadpool_limits(1, "blas"):  # On such small matrices, more threads only spin.
@@ -83,7 +84,7 @@ def compress(
             chosen = np.full(len(bank.units), most)
             catalogue.fit(catalogue.channels, chosen, thorough=True)
         elif total_states is not None:
-            chosen = budgets.split_states(catalogue, int(total_states))
+            chosen = budgets.split_states(catalogue, total_states)
         else:
             chosen = budgets.fewest_states(catalogue, error * bank.norms)
         result = _result(catalogue, chosen, error, total_states, channels_first)
@@ -112,7 +113,7 @@ def _result(
     candidates = pd.DataFrame({"channel": rows, "states": sizes})
     candidates["error"] = catalogue.errors[rows, sizes] * bank.units[rows]
     candidates["lower"] = catalogue.lower[rows, sizes] * bank.units[rows]
-    lower = tap_norm(table.lower.to_numpy(), 2) if total is None else budgets.split_lower_bound(catalogue, int(total))
+    lower = tap_norm(table.lower.to_numpy(), 2) if total is None else budgets.split_lower_bound(catalogue, total)
     return Compression(table, lower, bank.horizon, weights, candidates, channels_first=bool(channels_first))
 
 

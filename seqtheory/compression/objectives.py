@@ -47,9 +47,10 @@ class Fits(NamedTuple):
 
 
 class Objective(ABC):
-    """A bank of kernels, scaled to be near 1. `lags` is the length on which they are still to be reckoned with."""
+    """A bank of kernels, scaled to be near 1, which matter on about `lags` lags. Each is held as `entries` numbers."""
 
     lags: int
+    entries: int
     norms: Array
 
     @abstractmethod
@@ -80,7 +81,8 @@ class Taps(Objective):
     """Kernels (channels, lags). If they `end` there, the error is on all lags; otherwise later lags are unknown."""
 
     def __init__(self, taps: Array, end: bool) -> None:
-        self.taps, self.end, self.lags = taps, end, taps.shape[1]
+        self.taps, self.end = taps, end
+        self.lags = self.entries = taps.shape[1]
         self.norms = np.linalg.norm(taps, axis=1)
 
     def solved(self, fits: Fits) -> Fits:
@@ -153,15 +155,15 @@ class Exponentials(Objective):
     """The kernels Re sum_k residues[k] poles[k]^s on all lags, for (channels, modes) inside the unit circle.
 
     What a lattice with the all-pass response B misses of the mode p^s is B(p) p^s, passed through B. So errors are
-    norms of sums of the same modes, taken in the orthonormal states of the kernel's own lattice, `whole`.
+    norms of sums of the same modes, taken in the orthonormal states of the kernel's own lattice.
     """
 
     def __init__(self, poles: Array, residues: Array) -> None:
         self.poles, self.residues = poles, residues
-        self.whole = angles_of(np.stack([poles, poles.conj()], axis=2).reshape(len(poles), -1))
-        self._coordinates = responses(self.whole, poles)[0]
-        self.readout = np.matvec(self._coordinates, residues).real
-        self.norms = np.linalg.norm(self.readout, axis=1)
+        whole = angles_of(np.stack([poles, poles.conj()], axis=2).reshape(len(poles), -1))
+        self._coordinates = responses(whole, poles)[0]
+        self.entries = self._coordinates[0].size
+        self.norms = np.linalg.norm(np.matvec(self._coordinates, residues).real, axis=1)
         self.lags = int(1 / max(1 - abs(poles).max(), EPSILON)) + 1
 
     def solved(self, fits: Fits) -> Fits:

@@ -37,8 +37,9 @@ def best_split(costs: Array, total: int) -> Array:
     rate = price(costs, total)
     values = priced(costs, rate)
     cheapest = values.min(axis=1, keepdims=True)
-    gap = rate * (total - values.argmin(axis=1).sum())
-    remain = values - cheapest <= gap + 8 * EPSILON * (gap + cheapest)
+    excess, known = values - cheapest, _filled(costs, values.argmin(axis=1), total)
+    gap = excess[np.arange(len(known)), known].sum() + rate * (total - known.sum())
+    remain = excess <= gap + 8 * EPSILON * (gap + cheapest)
     split = remain.argmax(axis=1)
     spare, undecided = total - split.sum(), np.flatnonzero(remain.sum(axis=1) > 1)
     least, choices = np.zeros(1), []  # least[k] is the cost so far with k states more than the fewest.
@@ -55,3 +56,14 @@ def best_split(costs: Array, total: int) -> Array:
         split[channel] += choice[taken]
         taken -= int(choice[taken])
     return split
+
+
+def _filled(costs: Array, split: Array, total: int) -> Array:
+    """The split, with the states that it leaves over spent greedily."""
+    while True:
+        savings = costs[np.arange(len(split)), split, None] - costs
+        savings[np.arange(costs.shape[1]) > split[:, None] + (total - split.sum())] = 0
+        channel, states = np.unravel_index(savings.argmax(), savings.shape)
+        if savings[channel, states] <= 0:
+            return split
+        split[channel] = states

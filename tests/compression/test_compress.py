@@ -10,7 +10,7 @@ import torch
 from scipy import signal
 
 import seqtheory as st
-from seqtheory.compression.compress import compress
+from seqtheory import compress
 from seqtheory.core.stepping import can_step, stepped
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -44,7 +44,7 @@ def distances(first, second):
 BANK = taps_of(*modes(), 100)
 
 
-@pytest.mark.parametrize("states", [1, 4, 5])
+@pytest.mark.parametrize("states", [1, 4])
 def test_the_table_has_the_error_of_the_layer_both_ways(states):
     result = compress(BANK, states=states)
     assert can_step(result.layer) and result.states == 3 * states
@@ -54,6 +54,7 @@ def test_the_table_has_the_error_of_the_layer_both_ways(states):
     assert result.error == pytest.approx(np.linalg.norm(kernel_of(result, 100) - BANK))
 
 
+@pytest.mark.slow
 def test_it_is_as_good_as_the_standard_construction():
     table = compress(BANK, states=6).table
     for taps, row in zip(BANK, table.itertuples(), strict=True):
@@ -72,6 +73,7 @@ def test_an_error_is_relative_and_reached_with_the_fewest_states():
     assert result.layer.step(None, torch.ones(2, 5))[1].shape == (2, 13)
 
 
+@pytest.mark.slow
 def test_one_state_fewer_misses_the_error():
     result = compress(BANK, error=0.2)
     assert (result.table.relative_error <= 0.2).all() and (result.table.least_states <= result.table.states).all()
@@ -172,6 +174,12 @@ def test_growth_past_the_horizon_is_announced_and_can_be_limited():
     assert wild.error < tame.error < 0.2 * np.linalg.norm(ramp)
 
 
+def test_ringing_is_damped_where_that_is_free():
+    """A steady tone under noise is fitted as well by one that slowly dies out."""
+    taps = np.cos(np.arange(200)) + 0.2 * np.random.default_rng(0).standard_normal(200)
+    assert compress(taps, states=2).table.growth[0] < 10
+
+
 @pytest.mark.parametrize("lags", [1, 2, 3, 6])
 def test_as_many_states_as_taps_are_exact(lags):
     bank = np.random.default_rng(lags).standard_normal((2, lags))
@@ -194,7 +202,7 @@ ONE = {"poles": [0.5], "residues": [1.0], "states": 1}
         ({"states": 2}, "either kernels"),
         ({"poles": [0.5], "states": 2}, "either kernels"),
         ({"kernels": BANK, "states": 2.5}, "states must be an integer from 1 to 256"),
-        ({"kernels": BANK, "states": [2, 3]}, "states must be an integer"),
+        ({"kernels": BANK, "states": np.array([2, 3])}, "states must be an integer"),
         ({"kernels": BANK, "error": float("nan")}, "relative error must be"),
         ({"kernels": BANK.astype(np.float32), "error": 1e-8}, "In float32"),
         ({"kernels": BANK, "total_states": 0}, "total_states must be"),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, signal
 
-from seqtheory.compression.compress import compress
+from seqtheory import compress
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error", "ignore:.*(keep ringing|do not reach)")]
 
