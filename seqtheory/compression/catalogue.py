@@ -7,7 +7,7 @@ import numpy as np
 
 from seqtheory.compression.banks import Bank
 from seqtheory.compression.lattice import angles_of
-from seqtheory.compression.objectives import Fits
+from seqtheory.compression.objectives import Fits, models_at_once
 from seqtheory.compression.refinement import with_poles
 from seqtheory.compression.search import Search
 from seqtheory.compression.sections import SPARE_RANK, Section
@@ -20,8 +20,7 @@ from seqtheory.numerics.systems.realisation import Subspace
 if TYPE_CHECKING:
     from seqtheory.compression.layer import CompressedLayer
 
-BATCH_ENTRIES = 2**17  # Taps, or entries of powers, fitted together: NumPy's overhead is small, and so is the memory.
-MAX_BATCH = 128
+POOL = 16  # Parts that are searched together. A few models take many more steps than the rest, and then share them.
 NEAREST = {"float64": 1e-12, "float32": 5e-7}  # To the circle: rounding must not carry a pole across it.
 DAMPING_SHARE = 0.03  # Over the window a mode loses at least this share of the relative error. It costs under 1% of it.
 LEAST_RESTRAINT = {"float64": 1e-11, "float32": 1e-6}  # A model's norm past the window costs about this in rounding.
@@ -63,16 +62,16 @@ class Catalogue:
         """Fit each channel with its number of states. A `thorough` search stops at an error that is `enough`."""
         floors, done = np.zeros(len(self.channels)) if enough is None else enough, [0]
         with progress(len(channels), "channels fitted", lambda: done[0]):
-            for count, batch in self._batches(channels, states):
+            for count, batch in self._batches(channels, states, POOL):
                 if count:
                     self._fit(batch, count, thorough, floors[batch])
                 self.is_searched[batch, count] |= thorough
                 done[0] += len(batch)
 
-    def _batches(self, channels: Array, states: Array) -> Iterator[tuple[int, Array]]:
+    def _batches(self, channels: Array, states: Array, parts: int = 1) -> Iterator[tuple[int, Array]]:
         for count in np.unique(states).tolist():
-            same, size = channels[states == count], BATCH_ENTRIES // max(self._entries, 8 * count**2)
-            yield from ((count, same[part]) for part in slices(len(same), min(max(size, 1), MAX_BATCH)))
+            same, size = channels[states == count], parts * models_at_once(self._entries, count)
+            yield from ((count, same[part]) for part in slices(len(same), size))
 
     def _fit(self, channels: Array, states: int, thorough: bool, enough: Array) -> None:
         objective, lower = self.bank.objective(channels), self.lower[channels, states]

@@ -3,11 +3,12 @@
 import numpy as np
 
 from seqtheory.compression.lattice import Lattice, angles_of
-from seqtheory.compression.objectives import Fits, Objective
+from seqtheory.compression.objectives import Fits, Objective, in_parts
 from seqtheory.compression.refinement import with_poles
 from seqtheory.numerics.arrays import Array
 
 
+@in_parts
 def grown(objective: Objective, fits: Fits, states: int) -> Fits:
     """The models with one more real pole, or for two `states` one more conjugate pair."""
     candidates, gains = objective.gains(fits)
@@ -18,6 +19,7 @@ def grown(objective: Objective, fits: Fits, states: int) -> Fits:
     return with_poles(objective, fits, np.column_stack([fits.poles, pole, pole.conj()][: states + 1]))
 
 
+@in_parts
 def pruned(objective: Objective, fits: Fits, states: int, place: int = 0) -> Fits:
     """The models without one or two `states`: those that are missed least, or at a later `place` in that order."""
     poles, losses = _losses(objective, fits)

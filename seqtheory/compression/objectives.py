@@ -1,7 +1,9 @@
 """What is minimised: the l2 error against taps on a window, or against a sum of exponentials on all lags."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, NamedTuple
 
 import numpy as np
 import scipy
@@ -9,8 +11,10 @@ import scipy
 from seqtheory.compression.lattice import Lattice, angles_of, responses
 from seqtheory.compression.orbits import Orbits
 from seqtheory.numerics.arrays import Array
+from seqtheory.numerics.blocks import slices
 from seqtheory.numerics.tap_norms import EPSILON
 
+PART_ENTRIES = 2**16  # Taps, or entries of powers, that are worked on together: 0.5 MB in each array.
 MAX_REFINEMENTS = 2  # Of a readout. Each gains as many digits as the first solution had.
 SLIGHT = 0.03  # A correction of this share of the error lowers it by 0.05%.
 ROUGH = 1e-7  # Of the kernel's norm. Beside a larger error, a well-conditioned solution needs no refinement.
@@ -75,6 +79,25 @@ class Objective(ABC):
     @abstractmethod
     def errors(self, channels: Array, angles: Array, readout: Array) -> Array:
         """The errors of any lattices."""
+
+
+def in_parts[**P, Stack: tuple[Array, ...]](
+    function: Callable[Concatenate[Objective, Fits, P], Stack],
+) -> Callable[Concatenate[Objective, Fits, P], Stack]:
+    """Apply a function of each model to a few at a time, so that its working arrays stay in the cache."""
+
+    @wraps(function)
+    def parted(objective: Objective, fits: Fits, /, *args: P.args, **kwargs: P.kwargs) -> Stack:
+        parts = slices(len(fits.channel), models_at_once(objective.entries, fits.poles.shape[1]))
+        stacks = [function(objective, fits.take(part), *args, **kwargs) for part in parts]
+        return type(stacks[0])(*map(np.concatenate, zip(*stacks, strict=True)))
+
+    return parted
+
+
+def models_at_once(entries: int, states: int) -> int:
+    """How many models to work on together, for kernels of so many entries."""
+    return max(1, PART_ENTRIES // max(entries, 8 * states**2, 256))
 
 
 class Taps(Objective):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqtheory.compression.lattice import Lattice, angles_of, in_sections, squarings
-from seqtheory.compression.objectives import Fits, Objective
+from seqtheory.compression.objectives import Fits, Objective, in_parts
 from seqtheory.families.linear_rnn.numerics.pole_fit.variable_projection import DAMPING
 from seqtheory.numerics.arrays import Array
 
@@ -32,11 +32,16 @@ class Linearisation(NamedTuple):
     room: Array
 
 
+@in_parts
+def _solved(objective: Objective, fits: Fits) -> Fits:
+    return objective.solved(fits)
+
+
 def with_poles(objective: Objective, fits: Fits, poles: Array) -> Fits:
     """The best models with other poles, which are drawn in to each model's radius."""
     poles = poles.astype(complex)
     poles *= fits.radius[:, None] / np.maximum(abs(poles), fits.radius[:, None])
-    return objective.solved(fits._replace(poles=in_sections(poles)))
+    return _solved(objective, fits._replace(poles=in_sections(poles)))
 
 
 def refined(objective: Objective, fits: Fits, steps: int, tolerance: float, rivals: Array | None = None) -> Fits:
@@ -73,6 +78,7 @@ def refined(objective: Objective, fits: Fits, steps: int, tolerance: float, riva
     return fits
 
 
+@in_parts
 def _linearised(objective: Objective, fits: Fits) -> Linearisation:
     lattice, n = Lattice.of(angles_of(fits.poles)), fits.poles.shape[1]
     factor, residual = objective.projected(fits, lattice)

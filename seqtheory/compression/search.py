@@ -4,6 +4,7 @@ A channel is left alone once its lower bound shows that no model is much better,
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +18,10 @@ PROVEN = 1.1  # An error within this factor of its lower bound needs no more wor
 TOLERANCE = 3e-3  # As at effort=standard, steps go on until they gain less.
 PROGRESS = 0.96  # A move has failed if it leaves more of the cost.
 STEPS, BRIEF = 16, 2  # To converge, and to adapt a realisation before its size is changed.
-PATIENCE, MAX_MOVES = 5, 12  # Failures in a row, and moves in all. Each move mends two poor minima in three.
-NEARLY_PROVEN, SHORT_PATIENCE = 1.3, 2  # So near its bound, a model was never found to be 10% from the best.
+MAX_MOVES = 12  # Each mends about two poor minima in three.
+GAPS, PATIENCE = (1.3, 4.0), (2, 5, 9)
+"""The failures in a row after which a search ends, where error / lower is below, between and above the gaps."""
+
 RINGING, CALMING_COST = 3.0, 1.005  # Past this multiple of its kernel's norm, a model is damped at this cost in error.
 DAMPINGS = 0.3 * 0.1 ** np.arange(7)  # Of a mode over the window. Its norm past the window goes as their root.
 RESTRAINT_GROWTH = 3.0  # Between the penalties that are tried on a model's norm past the window.
@@ -32,11 +35,14 @@ class Search:
     def __init__(self, objective: Objective, subspaces: Sequence[Subspace]) -> None:
         self._objective, self._subspaces = objective, subspaces
 
-    def realised(self, fits: Fits, states: int) -> Fits:
-        """Kung's realisations. Where the section has too few rows, poles at 0 make up the number."""
+    def realised(self, fits: Fits, states: int, mirrored: bool = False) -> Fits:
+        """Kung's realisations, with unstable poles drawn in to the circle or `mirrored` in it.
+
+        Where the section has too few rows, poles at 0 make up the number.
+        """
         systems = [self._subspaces[channel].kung(states).W for channel in fits.channel]
         poles = np.linalg.eigvals(np.array([np.pad(W, (0, states - len(W))) for W in systems]))
-        return with_poles(self._objective, fits, poles)
+        return with_poles(self._objective, fits, poles / np.maximum(abs(poles), 1) ** 2 if mirrored else poles)
 
     def resized(self, fits: Fits, states: int, place: int = 0) -> Fits:
         """The models grown or pruned to so many states, two at a time. `place` is that of `pruned`."""
@@ -56,7 +62,7 @@ class Search:
         enough = np.max([enough, PROVEN * lower, 10 * EXACT * self._objective.norms[fits.channel]], axis=0)
         moves = self._moves(fits.poles.shape[1])
         for turn in range(MAX_MOVES):
-            patience = np.where(fits.error < NEARLY_PROVEN * lower, SHORT_PATIENCE, PATIENCE)
+            patience = np.take(PATIENCE, sum(fits.error > gap * lower for gap in GAPS))
             rows = np.flatnonzero((fits.error > enough) & (failures < patience))
             if not len(rows):
                 break
@@ -90,7 +96,7 @@ class Search:
             wild = fits.take(rows)
             least = wild.error / np.linalg.norm(wild.readout, axis=1) / RESTRAINT_GROWTH  # A smaller one has no effect.
             restraint = np.maximum(RESTRAINT_GROWTH * wild.restraint, least).clip(max=1)
-            fits.put(rows, self.refined(self._objective.solved(wild._replace(restraint=restraint))))
+            fits.put(rows, self.refined(with_poles(self._objective, wild._replace(restraint=restraint), wild.poles)))
         return fits
 
     def _moves(self, states: int) -> list[Move]:
@@ -99,12 +105,11 @@ class Search:
         def through(size: int, place: int = 0) -> Move:
             return lambda fits: self.resized(self.refined(self.resized(fits, size, place), 1), states)
 
-        def afresh(size: int) -> Move:
-            return lambda fits: self.resized(self.refined(self.realised(fits, size), BRIEF), states)
+        def afresh(size: int, mirrored: bool = False) -> Move:
+            return lambda fits: self.resized(self.refined(self.realised(fits, size, mirrored), BRIEF), states)
 
-        def past_the_weakest(size: int) -> Move:
-            return through(size, place=1)
-
+        mirrored, past_the_weakest = partial(afresh, mirrored=True), partial(through, place=1)
         plan: list[tuple[Callable[[int], Move], int]] = [(afresh, 4), (through, -2), (afresh, -4), (through, 2)]
-        plan += [(afresh, 2), (past_the_weakest, -2), (afresh, -1), (through, -4), (through, 1), (afresh, -8)]
+        plan += [(afresh, 2), (mirrored, -4), (past_the_weakest, -2), (mirrored, 4), (through, 4)]
+        plan += [(afresh, -1), (through, -4), (through, 1)]
         return [move(states + change) for move, change in plan if states + change > 0]

@@ -177,7 +177,14 @@ def test_growth_past_the_horizon_is_announced_and_can_be_limited():
 def test_ringing_is_damped_where_that_is_free():
     """A steady tone under noise is fitted as well by one that slowly dies out."""
     taps = np.cos(np.arange(200)) + 0.2 * np.random.default_rng(0).standard_normal(200)
-    assert compress(taps, states=2).table.growth[0] < 10
+    assert compress(taps, states=2).table.growth[0] < 5
+
+
+def test_channels_keep_their_places_across_parts_and_pools(monkeypatch):
+    whole = compress(BANK, states=2).table
+    monkeypatch.setattr("seqtheory.compression.objectives.PART_ENTRIES", 1)
+    monkeypatch.setattr("seqtheory.compression.catalogue.POOL", 2)
+    assert compress(BANK, states=2).table.to_numpy() == pytest.approx(whole.to_numpy())
 
 
 @pytest.mark.parametrize("lags", [1, 2, 3, 6])
