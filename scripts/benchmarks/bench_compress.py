@@ -118,6 +118,6 @@ CASES = [
         ERA,
         partial(randomized_era, 32),
     ),
-    Case("compress, error=0.01, 2,048 lags", "channels", (1, 4, 40), partial(compressed, lags=LAGS, error=0.01)),
+    Case("compress, error=0.01, 2,048 lags", "channels", (1, 8, 80), partial(compressed, lags=LAGS, error=0.01)),
     Case("compress, a total of 16 a channel, 2,048 lags", "channels", (1, 8, 80), split),
 ]

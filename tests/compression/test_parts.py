@@ -7,10 +7,11 @@ import pytest
 
 from seqtheory.compression.lattice import Lattice, angles_of, in_sections, responses
 from seqtheory.compression.orbits import Orbits
-from seqtheory.compression.sections import Section, SignedSketch
+from seqtheory.compression.sections import Section, SignedSketch, _compression
 from seqtheory.compression.splitting import best_split
 from seqtheory.families.linear_rnn.numerics.sketches.sections import Consecutive
 from seqtheory.families.linear_rnn.numerics.sketches.sketch import Sketch
+from seqtheory.numerics.systems.hankel import Hankel
 
 POLES = in_sections(np.array([[0.3, 0.5 - 0.6j, 0.5 + 0.6j, -0.8, 0.0, -0.2 + 0.1j, -0.2 - 0.1j]]))
 
@@ -82,3 +83,11 @@ def test_the_split_is_the_best_of_all(seed):
     for total in (0, 1, 3, 6, 9, 20):
         split, least = best_split(costs, total), costs[range(4), splits[splits.sum(axis=1) <= total]].sum(axis=1).min()
         assert split.sum() <= total and costs[range(4), split].sum() == pytest.approx(least, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("taps", [np.ones(401), np.eye(401)[-1], np.eye(401)[200], 0.99 ** np.arange(401)])
+def test_lanczos_stays_orthonormal_once_the_rank_is_used_up(taps):
+    matrix = Hankel(taps[:, None, None], 201, 201)
+    basis, core = _compression(matrix, 48)
+    assert basis @ basis.T == pytest.approx(np.eye(48), abs=1e-14)
+    assert np.linalg.norm(core, 2) == pytest.approx(np.linalg.norm(matrix.dense(), 2))
