@@ -85,7 +85,7 @@ def against_adam():
         for states in (2, 8, 32):
             error, seconds = constructed(A, states)
             ratios.append(min(adam(A, states, *each, SPEED_UP * seconds) for each in RATES) / error)
-    print("Adam / ours:", np.round(ratios, 3))
+    yield Goal("cases in which Adam's error is the larger", np.sum(np.array(ratios) >= 1), ">=", len(ratios))
     for name, statistic in (("median", np.median), ("least", np.min)):
         yield Goal(f"Adam's best error in {SPEED_UP} times the time / ours, {name}", statistic(ratios), ">=", 1)
 

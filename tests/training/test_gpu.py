@@ -14,7 +14,7 @@ from seqtheory.training.module import Training
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 
-TARGETS = {"sequence": "wiener", "static": "wave", "two_time": "copying"}
+TARGETS = {"sequence": "wiener", "static": "wave", "two_time": "copying", "mixer": st.targets.Mixer(np.tri(8))}
 REGISTERED = [registry.make("architecture", name) for name in registry.entries("architecture")]
 VARIANTS = [RNN("hardtanh", 0.5), RNN("relu"), SSM(modes="complex"), Transformer("sinusoidal", span=3)]
 TRAINABLE = [each for each in [*REGISTERED, *VARIANTS] if not isinstance(each, Untrainable)]

@@ -83,7 +83,8 @@ def greedy(A: Array, states: int, levels: Array | None = None) -> Array:
 
 def followed(A: Array, rotations: Array) -> Pass:
     """The pass over A with the given rotations."""
-    heads, steps, states = *A.shape[:2], rotations.shape[2] - 1
+    heads, steps, _ = A.shape
+    states = rotations.shape[2] - 1
     found = _blank(heads, steps, states)._replace(rotations=rotations)
     future = np.zeros((heads, steps, states + 1))
     for t in range(steps):
