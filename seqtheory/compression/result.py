@@ -47,8 +47,9 @@ class Compression:
         return layer_of(self.table.states.tolist(), self.weights, self.channels_first)
 
     def __repr__(self) -> str:
+        channels = "1 channel" if len(self.table) == 1 else f"{len(self.table):,} channels"
         return (
-            f"{len(self.table):,} channels in {self.states:,} states of {self.weights['angles'].dtype}: "
+            f"{channels} in {self.states:,} states of {self.weights['angles'].dtype}: "
             f"l2 error {self.error:.4g} on {self.horizon} lags, lower bound {self.lower:.4g}, "
             f"kernels' norm {tap_norm(self.table.kernel_norm.to_numpy(), 2):.4g}"
         )

@@ -18,10 +18,9 @@ PROVEN = 1.1  # An error within this factor of its lower bound needs no more wor
 TOLERANCE = 3e-3  # As at effort=standard, steps go on until they gain less.
 PROGRESS = 0.96  # A move has failed if it leaves more of the cost.
 STEPS, BRIEF = 16, 2  # To converge, and to adapt a realisation before its size is changed.
-MAX_MOVES = 12  # Each mends about two poor minima in three.
-GAPS, PATIENCE = (1.3, 4.0), (2, 5, 9)
-"""The failures in a row after which a search ends, where error / lower is below, between and above the gaps."""
-
+PATIENCE = 5  # Failures in a row that end a search. Each move mends about two poor minima in three.
+NEARLY_PROVEN, SHORT_PATIENCE = 1.3, 2  # So near its bound, a model was never found to be 10% from the best.
+SUSPECT_SHARE = 0.08  # Of the models, those furthest from their bounds try every move: poor minima gather there.
 RINGING, CALMING_COST = 3.0, 1.005  # Past this multiple of its kernel's norm, a model is damped at this cost in error.
 DAMPINGS = 0.3 * 0.1 ** np.arange(7)  # Of a mode over the window. Its norm past the window goes as their root.
 RESTRAINT_GROWTH = 3.0  # Between the penalties that are tried on a model's norm past the window.
@@ -60,14 +59,14 @@ class Search:
         """The best models that the moves find. One stays if its error is near its `lower` bound, or is `enough`."""
         fits, failures = fits.take(np.arange(len(enough))), np.zeros(len(enough), int)
         enough = np.max([enough, PROVEN * lower, 10 * EXACT * self._objective.norms[fits.channel]], axis=0)
-        moves = self._moves(fits.poles.shape[1])
-        for turn in range(MAX_MOVES):
-            patience = np.take(PATIENCE, sum(fits.error > gap * lower for gap in GAPS))
-            rows = np.flatnonzero((fits.error > enough) & (failures < patience))
+        for move in self._moves(fits.poles.shape[1]):
+            gaps = np.where(fits.error > enough, fits.error / np.maximum(lower, EXACT * fits.error + 1e-300), 1)
+            is_suspect = gaps >= max(np.quantile(gaps, 1 - SUSPECT_SHARE), NEARLY_PROVEN)
+            is_hopeful = failures < np.where(gaps < NEARLY_PROVEN, SHORT_PATIENCE, PATIENCE)
+            rows = np.flatnonzero((fits.error > enough) & (is_hopeful | is_suspect))
             if not len(rows):
                 break
-            moved = moves[turn % len(moves)](fits.take(rows))
-            moved = refined(self._objective, moved, STEPS, TOLERANCE, rivals=fits.cost[rows])
+            moved = refined(self._objective, move(fits.take(rows)), STEPS, TOLERANCE, rivals=fits.cost[rows])
             failures[rows] = np.where(moved.cost < PROGRESS * fits.cost[rows], 0, failures[rows] + 1)
             fits.keep_better(rows, moved)
         return fits
@@ -108,8 +107,11 @@ class Search:
         def afresh(size: int, mirrored: bool = False) -> Move:
             return lambda fits: self.resized(self.refined(self.realised(fits, size, mirrored), BRIEF), states)
 
+        def through_reals(size: int) -> Move:
+            return lambda fits: through(size)(self.resized(fits, size - 1))
+
         mirrored, past_the_weakest = partial(afresh, mirrored=True), partial(through, place=1)
         plan: list[tuple[Callable[[int], Move], int]] = [(afresh, 4), (through, -2), (afresh, -4), (through, 2)]
-        plan += [(afresh, 2), (mirrored, -4), (past_the_weakest, -2), (mirrored, 4), (through, 4)]
-        plan += [(afresh, -1), (through, -4), (through, 1)]
+        plan += [(afresh, 2), (afresh, -2), (mirrored, -4), (through_reals, 2), (afresh, -8), (past_the_weakest, -2)]
+        plan += [(mirrored, 4), (through, 4), (afresh, -1), (through, -4)]
         return [move(states + change) for move, change in plan if states + change > 0]
