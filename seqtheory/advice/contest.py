@@ -11,7 +11,6 @@ import numpy as np
 
 from seqtheory.core.architecture import Architecture, Budget
 from seqtheory.core.errors import InputError
-from seqtheory.core.model import Model
 from seqtheory.core.problem import Effort
 from seqtheory.engine import reuse
 from seqtheory.engine.plan import Ladder, Request, plan
@@ -23,6 +22,7 @@ from seqtheory.families.recordings.norms import BLOCKS, residuals
 from seqtheory.families.recordings.splits import FOLDS, known_segments
 from seqtheory.families.recordings.targets import Recording
 from seqtheory.numerics.arrays import Array
+from seqtheory.readers.fitted import Fitted
 
 ENOUGH_HELD_OUT = 800  # Rows, over all folds. So many independent errors give an RMSE to 2.5%.
 NEGLIGIBLE = 0.02  # An error that is larger by this share is as good, however surely it differs.
@@ -141,7 +141,7 @@ class Contest:
         blocks = np.sqrt(np.mean([own.blocks**2 for own in (candidate, *again)], axis=0))
         return dataclasses.replace(candidate, blocks=blocks)
 
-    def refit(self, candidate: Candidate) -> tuple[Recommendation, Model]:
+    def refit(self, candidate: Candidate) -> tuple[Recommendation, Fitted]:
         """The candidate fitted on all but the test rows, and only then measured on those.
 
         A random fit that is worse on its own rows than the candidate was on unseen ones is stuck, and is drawn again.

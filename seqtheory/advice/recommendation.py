@@ -125,6 +125,4 @@ def recommend(contest: Contest, diagnosis: Diagnosis) -> Advice:
         diagnosis = replace(diagnosis, findings=(*diagnosis.findings, _NO_BETTER))
     recommended, model = contest.refit(chosen)
     baseline = recommended if chosen in linear else contest.refit(simplest(linear))[0]
-    recording = contest.recording
-    fitted = Fitted.of(model, lambda: recording)
-    return Advice(recording, diagnosis, linear + nonlinear, len(contest.folds), recommended, baseline, fitted)
+    return Advice(contest.recording, diagnosis, linear + nonlinear, len(contest.folds), recommended, baseline, model)

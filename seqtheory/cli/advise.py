@@ -15,6 +15,7 @@ KEYS = {
     "inputs": "columns by name or by number from 0, as in 'inputs=[0,valve]'; 'inputs=[]' forecasts the outputs",
     "outputs": "likewise",
     "time": "the column to check for even steps (default: look for one); false to trust the rows",
+    "dt": "the time between rows, where no column gives it",
     "experiment": "a column whose value changes where a separate experiment starts",
     "sheet": "a workbook's sheet, by name or number",
     "test_from": "the first test row, from 0 (default: the last fifth tests)",
@@ -46,7 +47,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("file", type=Path, help="csv, tsv, whitespace text, xlsx, npy, npz or mat")
     parser.add_argument("settings", nargs="*", default=[], metavar="key=value")
     parsed = parser.parse_args(arguments)
-    settings = dict(map(_setting, parsed.settings))
+    settings = dict(map(setting, parsed.settings))
     out = Path(settings.pop("out", None) or f"runs/advice_{parsed.file.stem}").expanduser()
     for key in ("fit", "force"):
         if not isinstance(settings.get(key, True), bool):
@@ -59,10 +60,11 @@ def main(arguments: list[str]) -> int:
     say(f"{advice}\n\nPage:   {out / PAGE}\nAdvice: {out / JSON}")
     if advice.recommended:
         say(f"Model:  seqtheory.load({str(out)!r}).model({advice.recommended.trial!r})")
+        say(f"Use it: seqtheory predict {out} FILE, or seqtheory export {out} --to FILE")
     return 0
 
 
-def _setting(word: str) -> tuple[str, Any]:
+def setting(word: str) -> tuple[str, Any]:
     """A key and its value. Columns' names may hold blanks and brackets, which Hydra's grammar would refuse."""
     key, equals, text = word.partition("=")
     if not equals:

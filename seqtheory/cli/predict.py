@@ -10,7 +10,7 @@ import numpy as np
 
 from seqtheory import api
 from seqtheory.cli.advise import KEYS as ADVISE_KEYS
-from seqtheory.cli.advise import _setting
+from seqtheory.cli.advise import setting
 from seqtheory.cli.export import TRIAL
 from seqtheory.cli.terminal import say
 from seqtheory.core.errors import InputError, unknown
@@ -84,7 +84,7 @@ def _split(words: list[str]) -> tuple[str | None, Path, dict[str, Any]]:
     file = Path(names[-1]).expanduser()
     if not file.is_file():
         raise InputError(f"{file} is no file.")
-    return names[0] if len(names) == 2 else None, file, dict(map(_setting, settings))
+    return names[0] if len(names) == 2 else None, file, dict(map(setting, settings))
 
 
 def _check_destination(destination: Path, source: Path, overwrite: bool) -> None:

@@ -4,14 +4,13 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from seqtheory.core.architecture import Architecture
 from seqtheory.core.bound import Bound
 from seqtheory.core.component import Component, digest
 from seqtheory.core.errors import InputError
-from seqtheory.core.model import Model
 from seqtheory.core.problem import Problem
 from seqtheory.core.rounding import BITS, Rounded
 from seqtheory.core.target import Signature, Units
@@ -22,6 +21,7 @@ from seqtheory.engine.reuse import Work
 from seqtheory.engine.store import Record, Store
 from seqtheory.engine.widest import SIZES
 from seqtheory.numerics.arrays import Arrays
+from seqtheory.readers.fitted import Fitted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -165,7 +165,7 @@ class Results:
         architecture = self.component(trial, "architecture")
         return Rounded(architecture) if "rounding" in self.record(trial)["spec"] else architecture
 
-    def fitted(self, trial: str) -> Model:
+    def fitted(self, trial: str) -> Fitted:
         """A trial's model as arrays; its `predict` needs torch only where the architecture does."""
         record = self.record(trial)
         if record["status"] != "ok":
@@ -173,7 +173,8 @@ class Results:
         weights = self.store.arrays(record, "weights") | self.store.arrays(record, "grid")
         units = Units(*(weights.pop(UNITS + key) for key in Units._fields)) if UNITS + "x_scale" in weights else None
         architecture = self._scored_architecture(trial)
-        return Model(architecture, record["spec"]["budget"], Signature(*record["signature"]), weights, units)
+        target = partial(self.component, trial, "target")
+        return Fitted(architecture, record["spec"]["budget"], Signature(*record["signature"]), weights, units, target)
 
     def model(self, trial: str) -> "torch.nn.Module":
         """A trial's model as a float64 module: (batch, time, inputs) to (batch, time, outputs), from rest."""

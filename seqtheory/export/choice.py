@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from seqtheory.advice.advise import JSON
@@ -16,7 +15,7 @@ LISTED = 12  # Half a screen.
 def chosen(results: Results, trial: str | None) -> tuple[str, Fitted]:
     """A trial and its model: the one whose key starts with `trial`, the only one, or the one that advice recommends."""
     key = _only(results) if trial is None else _completed(results, trial)
-    return key, Fitted.of(results.fitted(key), partial(results.component, key, "target"))
+    return key, results.fitted(key)
 
 
 def title(results: Results, trial: str) -> str:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -21,11 +21,6 @@ class Fitted(Model):
     """A model that knows what its channels mean. `target` rebuilds its target, which is done only when needed."""
 
     target: Callable[[], Target] | None = None
-
-    @classmethod
-    def of(cls, model: Model, target: Callable[[], Target]) -> "Fitted":
-        """`model`, as one of that target."""
-        return cls(**{field.name: getattr(model, field.name) for field in fields(Model)}, target=target)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy needs neither the store nor the target's data."""

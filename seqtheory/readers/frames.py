@@ -32,7 +32,7 @@ def arrays_of_frames(
         inputs, outputs = range(count), range(count, frame.shape[1])
     roles = ([columns] if isinstance(columns, int | str) else columns for columns in (inputs, outputs))
     signals = read_signals(table_of_frame(frame, time is True), next(roles), next(roles), time, experiment)
-    named = {"inputs": signals.input_names, "outputs": signals.output_names}
+    named = {"inputs": signals.input_names, "outputs": signals.output_names, "dt": signals.step}
     return {"x": signals.x if signals.input_names else None, "y": signals.y, **named, **others}
 
 

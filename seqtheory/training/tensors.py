@@ -23,6 +23,8 @@ def orthogonal(*shape: int) -> Tensor:
 
 def delayed(x: Tensor, lag: int) -> Tensor:
     """x(t - lag) from rest, for x of shape (batch, time, channels)."""
+    if torch.compiler.is_exporting():  # Comparing the lag with the length would fix the length.
+        return nn.functional.pad(x, (0, 0, lag, 0))[:, :-lag] if lag else x
     lag = min(lag, x.shape[1])
     return nn.functional.pad(x, (0, 0, lag, -lag))
 

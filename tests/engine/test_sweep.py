@@ -229,5 +229,5 @@ def test_bad_requests_are_refused_before_any_work(tmp_path, options, message):
 
 def test_predict_names_the_shape_that_it_takes():
     results = small(width=1)
-    with pytest.raises(st.InputError, match=r"shape \(5, 1\); this model takes \(batch, time, 1\)"):
-        results.fitted(results.table.trial[0]).predict(np.ones((5, 1)))
+    with pytest.raises(st.InputError, match=r"shape \(1, 5, 2\); this model takes \(batch, time, 1\)"):
+        results.fitted(results.table.trial[0]).predict(np.ones((1, 5, 2)))

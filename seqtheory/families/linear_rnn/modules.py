@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from seqtheory.core.tracing import is_open, scanned
 from seqtheory.families.linear_rnn.numerics.pole_maps import POLE_MAPS
 from seqtheory.training.tensors import convolve, normal, orthogonal
 
@@ -24,7 +25,9 @@ class LinearRNNModule(nn.Module):
         self.C = normal(outputs, width, scale=0.1)  # Starts near the zero model.
 
     def forward(self, x: Tensor) -> Tensor:
-        states = [x.new_zeros(len(x), len(self.W))]
+        if is_open(x.shape[1]):
+            return scanned(self, x)
+        states = [x.new_zeros(x.shape[0], len(self.W))]
         for drive in (x @ self.U.T).unbind(1):
             states.append(torch.addmm(drive, states[-1], self.W.T))
         return torch.stack(states[1:], 1) @ self.C.T
@@ -83,6 +86,8 @@ class SSMModule(nn.Module):
         self.C = normal(outputs, width, scale=0.1)  # Starts near the zero model.
 
     def forward(self, x: Tensor) -> Tensor:
+        if is_open(x.shape[1]):
+            return scanned(self, x)
         return convolve(self.impulse_response(x.shape[1]), x)
 
     def step(self, state: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:

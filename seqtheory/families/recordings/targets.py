@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import pydantic
 
-from seqtheory.core.component import Count, DataFile, Natural
+from seqtheory.core.component import Count, DataFile, Natural, Positive
 from seqtheory.core.errors import InputError
+from seqtheory.core.ports import Ports, numbered
 from seqtheory.core.target import DataTarget, Horizon, Segment, Signature, Split, Units
 from seqtheory.families.recordings import splits
 from seqtheory.numerics.arrays import Array, Arrays
@@ -68,6 +69,7 @@ class Recording(DataTarget):
     the arrays `test_x` and `test_y`, other columns or another file; by default it is the last fifth. The first
     `warmup` rows of a run from rest are not scored. With a `fold`, the test rows are dropped and others take their
     place: the validation rows for fold 0, and a quarter of the training rows for each of folds 1 to 3.
+    `dt` is the time between rows, where no column gives it.
     """
 
     x: Signal = None
@@ -91,6 +93,7 @@ class Recording(DataTarget):
     warmup: Natural | None = None
     ahead: Count = 1
     fold: Annotated[int, pydantic.Field(ge=0, lt=splits.FOLDS)] | None = None
+    dt: Positive | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +107,10 @@ class Recording(DataTarget):
         if self.ahead > 1 and not self.is_forecast:
             raise InputError(f"ahead={self.ahead} applies to a series without inputs.")
         _ = self.units  # reads the files now, since they may change later
+
+    def identity(self) -> dict[str, Any]:
+        """An unknown `dt` is left out, so that trials which were stored without one keep their keys."""
+        return {key: value for key, value in self.parameters().items() if key != "dt" or value}
 
     @cached_property
     def sources(self) -> list["Signals"]:
@@ -142,6 +149,13 @@ class Recording(DataTarget):
         return self.sources[0].input_names or [f"past {name}" for name in self.output_names]
 
     @property
+    def ports(self) -> Ports:
+        """What a model of this recording reads and gives. A forecast reads the outputs' own columns."""
+        names, default = self.sources[0].input_names or self.output_names, "y" if self.is_forecast else "x"
+        inputs = () if names == numbered(default, len(names)) else tuple(names)
+        return Ports(inputs, tuple(self.output_names), self.dt or self.sources[0].step, self.ahead * self.is_forecast)
+
+    @property
     def signature(self) -> Signature:
         return Signature(len(self.input_names), len(self.output_names))
 
@@ -178,6 +192,7 @@ class Recording(DataTarget):
         own = len(self.sources[0].y)
         fields: dict[str, Any] = dict.fromkeys(("path", *_FILES_ONLY))
         fields |= {"inputs": self.sources[0].input_names, "outputs": self.output_names, "time": True}
+        fields["dt"] = self.ports.dt
         for prefix, pairs in (("", kept[:own]), ("test_", kept[own:])):
             fields[prefix + "x"] = None if self.is_forecast else _stacked([x for x, _ in pairs])
             fields[prefix + "y"] = _stacked([y for _, y in pairs])
