@@ -25,9 +25,10 @@ from seqtheory.core.tokens import UNSCORED, Cut, HasGroup, HasPendingAnswers, To
 from seqtheory.core.trainable import HasRecurrence, Untrainable
 from seqtheory.engine.registry import hookimpl, register
 from seqtheory.engine.results import Results
-from seqtheory.export.export import export
+from seqtheory.exporting.export import export
 from seqtheory.families.selective.public import selective_scan
 from seqtheory.families.static.regions import Cube
+from seqtheory.heads.attention import attention
 from seqtheory.measuring import measure
 from seqtheory.numerics.systems.modes import Modes
 
@@ -85,6 +86,7 @@ __all__ = [
     "Untrainable",
     "advise",
     "architectures",
+    "attention",
     "bounds",
     "check",
     "compress",

@@ -15,7 +15,7 @@ from seqtheory.numerics.arrays import Array
 
 CHANNELS, LAGS, STATES = 1024, 2048, 16
 COMPARED = 96  # Channels of each bank that effort=standard fits too. It takes ten times as long.
-SEED = 2027  # The search was tuned on others.
+SEED = 90210  # The search was tuned on others.
 
 
 def against_standard(kind: Callable[..., Array]) -> Iterator[Goal]:

@@ -10,7 +10,7 @@ from harness import Case, Work
 
 import seqtheory as st
 from seqtheory.cli.main import main
-from seqtheory.export.export import export
+from seqtheory.exporting.export import export
 
 
 def exporting(suffix: str, width: int) -> Work:

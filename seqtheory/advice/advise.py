@@ -18,6 +18,7 @@ from seqtheory.advice.recommendation import Advice, recommend
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.core.problem import Effort
+from seqtheory.core.progress import shows_progress
 from seqtheory.engine import registry, reuse
 from seqtheory.engine.experiment import CONFIG_FOLDER, as_literal
 from seqtheory.engine.plan import Request
@@ -28,6 +29,7 @@ from seqtheory.families.recordings.targets import Recording
 PAGE, JSON, CONFIG = "advice.html", "advice.json", "conf/experiment/advice.yaml"
 
 
+@shows_progress
 def advise(
     x: Any,
     y: Any = None,

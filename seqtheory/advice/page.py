@@ -15,16 +15,21 @@ SHOWN_VALUES = 24  # Enough to show where the noise floor begins.
 
 
 def write_advice_page(advice: Advice, path: Path) -> Path:
-    """The sentences, the warnings, and the plots behind them."""
-    sections = [Section("Advice", advice.summary())]
-    if advice.warnings:
-        sections.append(Section("Warnings", advice.warnings))
-    sections.append(Section("Measurements", charts=[_kernel(advice), _ranks(advice)]))
-    if advice.model:
-        sections.append(Section("Models", charts=[_contest(advice), _prediction(advice, advice.model)]))
-        sections.append(Section("Shortlist", table=advice.shortlist, minor=True))
+    """Write `sections` as a page."""
     source = advice.recording.path.name if advice.recording.path else "a recording"
-    return write_page(path, f"Advice on {source}", sections)
+    return write_page(path, f"Advice on {source}", sections(advice))
+
+
+def sections(advice: Advice) -> list[Section]:
+    """The sentences, the warnings, and the plots behind them."""
+    parts = [Section("Advice", advice.summary())]
+    if advice.warnings:
+        parts.append(Section("Warnings", advice.warnings))
+    parts.append(Section("Measurements", charts=[_kernel(advice), _ranks(advice)]))
+    if advice.model:
+        parts.append(Section("Models", charts=[_contest(advice), _prediction(advice, advice.model)]))
+        parts.append(Section("Shortlist", table=advice.shortlist, minor=True))
+    return parts
 
 
 def _kernel(advice: Advice) -> Chart:

@@ -38,6 +38,12 @@ class Advice:
     def __repr__(self) -> str:
         return "\n".join([*self.summary(), *self.warnings])
 
+    def _repr_html_(self) -> str:
+        from seqtheory.advice.page import sections
+        from seqtheory.report.notebook import html
+
+        return html(sections(self))
+
     def summary(self) -> list[str]:
         """In sentences: what was measured, what is recommended, and how it fared on the test rows."""
         said = sentences.measured(self.diagnosis, self.recording.is_forecast)

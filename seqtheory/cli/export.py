@@ -4,7 +4,7 @@ import argparse
 
 from seqtheory import api
 from seqtheory.cli.terminal import say
-from seqtheory.export.export import export
+from seqtheory.exporting.export import export
 
 TRIAL = "a trial's key, or its first digits (default: the only model, or the one that advise recommends)"
 

@@ -16,9 +16,9 @@ from seqtheory.cli.terminal import say
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.engine.store import write_atomically
 from seqtheory.engine.views import as_text
-from seqtheory.export.choice import chosen, title
-from seqtheory.export.export import require_free
-from seqtheory.export.matrices import to_bytes
+from seqtheory.exporting.choice import chosen, title
+from seqtheory.exporting.export import require_free
+from seqtheory.exporting.matrices import to_bytes
 
 if TYPE_CHECKING:
     from seqtheory.readers.predictions import Prediction

@@ -68,7 +68,7 @@ class _Zero(_Constant):
 
 
 def _constant_columns(problem: Problem, norm: Norm) -> Details:
-    if isinstance(problem.target, TokenTask):  # Its best constant is a label, which the error rate finds itself.
+    if isinstance(problem.target, TokenTask) or problem.target.domain == "mixer":  # Their norms give these columns.
         return {}
     try:
         best = _best_constant(problem, norm)

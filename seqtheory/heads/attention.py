@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field
 from seqtheory.core.component import Component
 from seqtheory.core.errors import InputError
 from seqtheory.core.problem import Effort
+from seqtheory.core.progress import shows_progress
 from seqtheory.engine.views import Views
 from seqtheory.families.mixers.architectures import MAX_WIDTH, WIDTHS
 from seqtheory.families.mixers.targets import MAX_STEPS
@@ -44,6 +45,7 @@ class Attention(Component):
     effort: Effort
 
 
+@shows_progress
 def attention(
     model: str | os.PathLike[str],
     text: str | os.PathLike[str],

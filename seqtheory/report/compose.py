@@ -24,6 +24,10 @@ from seqtheory.report.page import Section, write_page
 from seqtheory.report.portrait import target_chart
 
 MAX_TASKS = 12  # Drawing is the slow part of a report, and the page holds every image.
+MIXER_LIMITS = (
+    "The bound is for this one matrix, with the values kept. The construction sees the whole matrix, and is no trained "
+    "layer. Neither says what a model's loss would be."
+)
 
 
 def write_report(results: Results, folder: Path, errors: Sequence[float] = (), match: str | None = None) -> Path:
@@ -63,7 +67,8 @@ def counts(results: Results) -> str:
 
 def findings(same_task: Sequence[Curve], results: Results) -> list[str]:
     """What is said of a task: its verdict, why a bound is missing, and how it was trained."""
-    return [verdict(same_task), *unbounded(same_task, results), *protocols(same_task)]
+    is_mixer = any(point.rows[0]["lower_source"] == "N5" for curve in same_task for point in curve.points)
+    return [verdict(same_task), *[MIXER_LIMITS] * is_mixer, *unbounded(same_task, results), *protocols(same_task)]
 
 
 def _summary(results: Results, tasks: dict[Task, list[Curve]], drawn: int) -> Section:

@@ -1,3 +1,4 @@
+import html
 import time
 
 import matplotlib
@@ -50,3 +51,10 @@ def test_a_long_call_shows_progress_only_to_a_person(is_watched, monkeypatch, ca
     st.sweep("power_law", "linear_rnn", solver=Slow(), width=[1, 2, 3], horizon=16, effort="fast")
     said = capsys.readouterr().err
     assert " of 3 trials" in said if is_watched else not said
+
+
+def test_advice_shows_its_sentences_and_plots():
+    x = np.random.default_rng(0).standard_normal(400)
+    advice = st.advise(x, np.convolve(x, [0.0, 1.0, 0.5])[:400] + 0.01 * x[::-1], fit=False)
+    page = advice._repr_html_()
+    assert html.escape(advice.summary()[0]) in page and page.count("<img") == 2

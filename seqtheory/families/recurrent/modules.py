@@ -185,6 +185,9 @@ class LSTMModule(RecurrentModule):
 
     def states(self, layer: Layer, x: Tensor) -> Tensor:
         rest = [x.new_zeros(1, x.shape[0], self.width)] * 2
+        if torch.is_autocast_enabled("cpu"):  # oneDNN's LSTM fails in bfloat16 on a processor without AVX-512.
+            with torch.autocast("cpu", enabled=False):
+                return self.states(layer, x)
         return torch.lstm(x, rest, list(layer), *ONE_LAYER)[0]
 
     def advance(self, layer: Layer, state: Tensor, x: Tensor) -> Tensor:

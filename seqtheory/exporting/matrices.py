@@ -14,7 +14,7 @@ from seqtheory.core.ports import numbered
 from seqtheory.core.rounding import Rounded
 from seqtheory.core.stepping import can_step
 from seqtheory.core.target import Units
-from seqtheory.export.comparison import window
+from seqtheory.exporting.comparison import window
 from seqtheory.families.continuous.architectures import ContinuousRNN
 from seqtheory.numerics.arrays import Array
 from seqtheory.readers.fitted import Fitted

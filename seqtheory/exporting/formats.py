@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from seqtheory.export.programs import Program
+from seqtheory.exporting.programs import Program
 from seqtheory.numerics.arrays import Array
 
 DESCRIPTION = "seqtheory.json"
@@ -47,7 +47,7 @@ def onnx_bytes(program: Program, description: dict[str, Any]) -> bytes:
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
     from onnxscript import optimizer
 
-    from seqtheory.export.translations import TRANSLATIONS
+    from seqtheory.exporting.translations import TRANSLATIONS
 
     is_step = program.rest is not None
     converted = torch.onnx.export(

@@ -8,7 +8,7 @@ import pytest
 import scipy
 
 import seqtheory as st
-from seqtheory.export.export import export
+from seqtheory.exporting.export import export
 
 
 def measured(rows=240, dt=0.05):

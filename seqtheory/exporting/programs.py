@@ -15,8 +15,8 @@ from seqtheory.core.errors import InputError
 from seqtheory.core.model import Model
 from seqtheory.core.stepping import can_step
 from seqtheory.core.tracing import scan
-from seqtheory.export.comparison import longest_run, window
-from seqtheory.export.fused import AsScans
+from seqtheory.exporting.comparison import longest_run, window
+from seqtheory.exporting.fused import AsScans
 from seqtheory.families.continuous.architectures import ContinuousRNN
 from seqtheory.families.linear_rnn.architectures.dense import LinearRNN
 from seqtheory.numerics.systems.discretisation import zero_order_hold

@@ -12,9 +12,9 @@ import numpy as np
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.engine.results import Results
 from seqtheory.engine.store import Store, write_atomically
-from seqtheory.export import matrices
-from seqtheory.export.choice import chosen, title
-from seqtheory.export.comparison import Difference, difference, inputs_for, longest_run
+from seqtheory.exporting import matrices
+from seqtheory.exporting.choice import chosen, title
+from seqtheory.exporting.comparison import Difference, difference, inputs_for, longest_run
 from seqtheory.numerics.arrays import Array
 from seqtheory.readers.fitted import Fitted
 from seqtheory.sequences.targets.state_space import StateSpace
@@ -126,7 +126,7 @@ def _program(
 ) -> Draft:
     import torch
 
-    from seqtheory.export import formats, programs
+    from seqtheory.exporting import formats, programs
 
     precision = "float32" if float32 else "float64"
     dtype = getattr(torch, precision)

@@ -5,9 +5,9 @@ import pytest
 import scipy
 
 import seqtheory as st
-from seqtheory.export import matrices
-from seqtheory.export.choice import chosen
-from seqtheory.export.export import export
+from seqtheory.exporting import matrices
+from seqtheory.exporting.choice import chosen
+from seqtheory.exporting.export import export
 
 
 def read(path):

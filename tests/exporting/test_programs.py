@@ -17,9 +17,9 @@ from torch.export import Dim
 import seqtheory as st
 from seqtheory.core.stepping import stepped
 from seqtheory.engine import registry
-from seqtheory.export import formats
-from seqtheory.export.export import export
-from seqtheory.export.fused import AsScans
+from seqtheory.exporting import formats
+from seqtheory.exporting.export import export
+from seqtheory.exporting.fused import AsScans
 
 slow = pytest.mark.slow
 ATTENTION = {"width": 3, "feedforward": 4, "heads": 2, "depth": 1}

@@ -11,7 +11,7 @@ import scipy
 import torch
 
 import seqtheory as st
-from seqtheory.export.choice import chosen
+from seqtheory.exporting.choice import chosen
 
 U = np.array([1.0, 0.0, -2.0, 4.0, 0.5])
 Y = scipy.signal.lfilter([1], [1, -0.5], U)
