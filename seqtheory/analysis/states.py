@@ -36,6 +36,11 @@ class _AnyAffine(Architecture):
     axes: ClassVar = {}
     span: int = 1
 
+    @property
+    def is_time_invariant(self) -> bool:
+        """Some of these models change with time, and on all lags those are scored on shorter runs."""
+        return False
+
     def build(self, budget: Budget, signature: Signature) -> NoReturn:
         raise NotImplementedError("this stands for a class of models")
 
@@ -100,15 +105,16 @@ class StatesNeeded:
     students: dict[int, float] = field(default_factory=dict)
     suffices: int | None = None
     student: Model | None = field(default=None, repr=False)
+    span: int = 1
 
     def __str__(self) -> str:
         task = f"an l2 error of {self.error:g} on {self.target}, {self.horizon} lags"
+        task += ", with no convolution" if self.span == 1 else f", behind a convolution of {self.span} taps"
         if self.at_least:
-            sure, missed = confidence_text(self.confidence) or "proven", self.lower[self.at_least - 1]
-            text = (
-                f"For {task}, an affine state needs a size of at least {self.at_least} ({sure}): "
-                f"no smaller one goes below {bound_text(missed, 'lower')}."
-            )
+            sure = confidence_text(self.confidence) or "proven"
+            text = f"For {task}, an affine state needs a size of at least {self.at_least} ({sure})."
+            if self.confidence == 1:  # A sampled bound at a size that the samples chose has less confidence.
+                text += f" No smaller one goes below {bound_text(self.lower[self.at_least - 1], 'lower')}."
         else:
             text = f"For {task}, N3 rules out no size of an affine state."
         if self.confidence < 1 and not self.lower[self.at_least]:
@@ -147,7 +153,7 @@ def states_needed(
         raise InputError(f"N3 does not apply to {subject.label}: it {bounds.declined}.")
     at_least, problem = bounds.needed(error), bounds.problem
     lower = dict(sorted(bounds.lower.items()))
-    found = StatesNeeded(subject.label, problem.horizon, float(error), at_least, bounds.confidence, lower)
+    found = StatesNeeded(subject.label, problem.horizon, float(error), at_least, bounds.confidence, lower, span=span)
     for width, measurement, model in _students(problem, max(at_least, 1)) if construct else ():
         if measurement.ceiling <= error:
             return replace(found, students=found.students | {width: measurement.error}, suffices=width, student=model)

@@ -24,6 +24,8 @@ POOL = 16  # Parts that are searched together. A few models take many more steps
 NEAREST = {"float64": 1e-12, "float32": 5e-7}  # To the circle: rounding must not carry a pole across it.
 DAMPING_SHARE = 0.03  # Over the window a mode loses at least this share of the relative error. It costs under 1% of it.
 LEAST_RESTRAINT = {"float64": 1e-11, "float32": 1e-6}  # A model's norm past the window costs about this in rounding.
+LONGEST_LIFE = 2**24  # Lags: eight time constants of the slowest pole that float32 is given.
+FADED = 0.1  # Of the error. What is left of a kernel is then too small for its rounding to show.
 ROUNDING = 1e-11  # Of a kernel's norm: by so much a measured error may be below its bound.
 
 
@@ -126,6 +128,8 @@ class Catalogue:
                 errors[batch] = self.bank.objective(batch).errors(np.arange(len(batch)), angles, readout)
             if count and self.dtype != "float64":
                 errors[batch] = np.sqrt(errors[batch] ** 2 + self._added_by_rounding(batch, weights))
+            if count and self.dtype != "float64" and self.bank.horizon == "all":
+                errors[batch] += [self._late_rounding(channel, count, errors[channel]) for channel in batch]
             if self.bank.direct is not None:
                 errors[batch] = np.hypot(errors[batch], (weights["skip"] - self.bank.direct[batch]) / units)
         return errors[channels]
@@ -138,6 +142,20 @@ class Catalogue:
         rounded = ((layer.kernel(taps.shape[1]).numpy() / units - taps) ** 2).sum(axis=1)
         exact = ((layer.double().kernel(taps.shape[1]).numpy() / units - taps) ** 2).sum(axis=1)
         return np.maximum(rounded - exact, 0)
+
+    def _late_rounding(self, channel: int, count: int, error: float) -> float:
+        """How far rounding moves the kernel past the leading taps. It grows with the lag, as long as a mode lives."""
+        channels, unit = np.array([channel]), self.bank.units[channel]
+        weights = self.weights(channels, np.array([count]))
+        recurrence = {name: weights[name] for name in ("angles", "readout")}
+        rounded, exact = (layer_of([count], recurrence).requires_grad_(False) for _ in range(2))
+        whole = np.square(weights["readout"].astype(float) / unit).sum()  # The states' responses are orthonormal.
+        lags = first = self.bank.head(channels).shape[1]
+        while True:
+            taps = exact.double().kernel(lags).numpy()[0] / unit
+            if lags >= LONGEST_LIFE or whole - taps @ taps <= max((FADED * error) ** 2, ROUNDING * whole):
+                return float(np.linalg.norm(rounded.kernel(lags).numpy()[0, first:] / unit - taps[first:]))
+            lags = min(4 * lags, LONGEST_LIFE)
 
 
 def layer_of(states: Sequence[int], weights: dict[str, Array], channels_first: bool = False) -> "CompressedLayer":

@@ -114,7 +114,9 @@ def _result(
     candidates["error"] = catalogue.errors[rows, sizes] * bank.units[rows]
     candidates["lower"] = catalogue.lower[rows, sizes] * bank.units[rows]
     lower = tap_norm(table.lower.to_numpy(), 2) if total is None else budgets.split_lower_bound(catalogue, total)
-    return Compression(table, lower, bank.horizon, weights, candidates, channels_first=bool(channels_first))
+    return Compression(
+        table, lower, bank.horizon, weights, candidates, channels_first=bool(channels_first), total=total
+    )
 
 
 def _announce(result: Compression, most: int, max_growth: float | None) -> None:

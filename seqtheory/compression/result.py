@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from seqtheory.analysis.claims import bound_text
 from seqtheory.compression.catalogue import layer_of
 from seqtheory.numerics.arrays import Arrays
 from seqtheory.numerics.tap_norms import tap_norm
@@ -30,6 +31,7 @@ class Compression:
     weights: Arrays
     candidates: "DataFrame"
     channels_first: bool = field(default=False, kw_only=True)
+    total: int | None = field(default=None, kw_only=True)
 
     @property
     def error(self) -> float:
@@ -48,9 +50,11 @@ class Compression:
 
     def __repr__(self) -> str:
         channels = "1 channel" if len(self.table) == 1 else f"{len(self.table):,} channels"
+        scope = "for these states in each channel" if self.total is None else f"for every split of {self.total:,}"
         return (
             f"{channels} in {self.states:,} states of {self.weights['angles'].dtype}: "
-            f"l2 error {self.error:.4g} on {self.horizon} lags, lower bound {self.lower:.4g}, "
+            f"l2 error {self.error:.4g} on {self.horizon} lags, "
+            f"lower bound {bound_text(self.lower, 'lower', 4)} {scope}, "
             f"kernels' norm {tap_norm(self.table.kernel_norm.to_numpy(), 2):.4g}"
         )
 

@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LIMITS = (
-    "The lower bounds hold on this text, for a student that keeps each head's values. The constructions see a head's "
-    "whole matrix: they show that a state is large enough, and are no trained layers. Neither says what a student's "
-    "loss would be."
+    "The lower bounds are on each head's attention matrix, on this text. They do not bound its output: a smaller state "
+    "may match that on these values, or with others. The constructions see a head's whole matrix: they show that a "
+    "state is large enough, and are no trained layers. Neither says what a student's loss would be."
 )
 LEAK = (
     "The matrices put in are those fitted to the unchanged model on this same text, and the layers that are kept "
@@ -52,8 +52,8 @@ class Findings:
         undecided = len(self.needs) - enough.sum() - beyond.sum()
         return (
             f"{self.model} has {len(self.needs)} heads in {len(self.layers)} layers with attention. On {self.tokens} "
-            f"tokens, for a relative error of {self.error:g}, a state of size {self.states} suffices for "
-            f"{enough.sum()} of them, is proven too small for {beyond.sum()}, and is undecided for {undecided}."
+            f"tokens, for a relative error of {self.error:g} in its matrix, a state of size {self.states} suffices "
+            f"for {enough.sum()} of them, is proven too small for {beyond.sum()}, and is undecided for {undecided}."
         )
 
     def on_ranking(self) -> str:

@@ -44,9 +44,9 @@ def _map(found: Findings) -> Chart:
         rows, columns = [f"layer {layer}" for layer in grid.index], [f"head {head}" for head in grid.columns]
         return Heatmap(title, rows, columns, values, "states")
 
-    goal = f"for a relative error of {found.error:g} on {found.tokens} tokens"
+    goal = f"for a relative error of {found.error:g} in the attention matrix, on {found.tokens} tokens"
     panels = [
-        panel("at_least", f"At least so many states {goal}: proven, if the values are kept", math.floor),
+        panel("at_least", f"At least so many states {goal} (proven)", math.floor),
         panel("suffices", f"So many suffice. {HINDSIGHT}", math.ceil),
     ]
     caption = (

@@ -25,7 +25,7 @@ from seqtheory.report.portrait import target_chart
 
 MAX_TASKS = 12  # Drawing is the slow part of a report, and the page holds every image.
 MIXER_LIMITS = (
-    "The bound is for this one matrix, with the values kept. The construction sees the whole matrix, and is no trained "
+    "The bound is on this one matrix, not on its output. The construction sees the whole matrix, and is no trained "
     "layer. Neither says what a model's loss would be."
 )
 

@@ -78,3 +78,10 @@ def test_inputs_that_are_not_independent_get_no_bound():
 def test_bad_input(target, options, message):
     with pytest.raises(st.InputError, match=message):
         states_needed(target, **options)
+
+
+def test_on_all_lags_the_answer_covers_students_that_change_with_time():
+    """One of 28 states has been measured at 0.752 here, on the 256 steps that such a model is scored on."""
+    found = st.states_needed(st.targets.Echoes((100, 300), (1.0, 0.06)), 0.77, horizon="all", effort="fast")
+    assert 20 < found.at_least <= 28
+    assert "no convolution" in str(found)
