@@ -89,6 +89,8 @@ def remove(folder: Folder, trials: str | Iterable[str]) -> Results:
 
     The folder's table and report are made again.
     """
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"remove takes the path of one results folder, and got a {type(folder).__name__}.")
     results = load(folder)
     keys = {results.record(trial)["trial"] for trial in ([trials] if isinstance(trials, str) else trials)}
     assert results.store.root

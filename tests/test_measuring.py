@@ -203,3 +203,32 @@ def test_the_report_shows_a_measured_model_beside_a_constructed_one(tmp_path):
     measure(Recurrent(), "wiener", label="<b>mine</b>", state=4, horizon=16, out=tmp_path)
     page = st.write_report(tmp_path).read_text()
     assert "&lt;b&gt;mine" in page and "<b>mine" not in page and "state_affine" in page
+
+
+def test_a_modules_key_is_the_same_in_a_script_and_in_cells_and_ignores_unrelated_globals():
+    header = "from torch import nn\n"
+    body = (
+        "class Net(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.readout = nn.Conv1d(1, 1, 2) if self.training else nn.Identity()\n"
+        "    def forward(self, x):\n"
+        "        return gain * self.readout(nn.functional.pad(x, (1, 0)))\n"
+    )
+
+    def key(*cells, **variables):
+        namespace = {"__name__": "__main__", "gain": 1.0, **variables}
+        for cell in cells:
+            exec(cell, namespace)
+        torch.manual_seed(0)
+        return st.targets.Module(namespace["Net"]()).spec
+
+    assert key(header + body) == key(header, body) == key(header, body, readout=2)
+    assert key(header, body) != key(header, body, gain=2.0)
+
+
+def test_a_compressed_layer_can_be_measured():
+    kernel = 1 / (1 + np.arange(32))
+    compressed = st.compress(kernel[None], states=2)
+    (row,) = st.measure(compressed.layer, st.targets.Kernel(kernel), effort="fast").rows
+    assert row["error"] == pytest.approx(compressed.error, rel=0.1)

@@ -132,7 +132,7 @@ def _announce(result: Compression, most: int, max_growth: float | None) -> None:
         warnings.warn(
             f"{wild} of {len(table)} channels keep ringing past the {result.horizon} fitted lags: on longer inputs the "
             f"output can grow to {table.growth.max():.3g} times its size (the table's column `growth`). If the layer "
-            "will run longer, give max_growth=2, or horizon='all'.",
+            "will run longer, give horizon='all', or max_growth=2 if the kernels themselves fade.",
             stacklevel=3,
         )
 

@@ -23,7 +23,11 @@ class CompressedLayer(nn.Module):
     unpacking: Tensor
 
     def __init__(
-        self, states: Sequence[int], skip: bool = False, channels_first: bool = False, dtype: torch.dtype | None = None
+        self,
+        states: Sequence[int],
+        skip: bool = False,
+        channels_first: bool = False,
+        dtype: torch.dtype = torch.float64,
     ) -> None:
         super().__init__()
         self.states, self.channels_first = [int(count) for count in states], channels_first

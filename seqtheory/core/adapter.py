@@ -29,6 +29,10 @@ class Misshapen(ValueError):
     """The module ran, and gave no sequence as long as its input."""
 
 
+class SharedWeights(InputError):
+    """The copy of a module reaches the original's tensors. No other way of calling it would help."""
+
+
 class Reading(NamedTuple):
     """One way to call a module. With `tokens` it takes the index of each one-hot input, and so has no channels."""
 
@@ -142,7 +146,7 @@ class _Watch(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if any(id(tensor) in self.watched for tensor in _flat([args, kwargs])):
-            raise InputError(
+            raise SharedWeights(
                 f"A copy of {self.name} still uses the original's weights, through a lambda, a hook or a global "
                 "variable. Let forward reach them through self."
             )

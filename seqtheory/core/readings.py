@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from seqtheory.core import foreign, maps
-from seqtheory.core.adapter import AXES, Misshapen, Reading, adapter, private_copy, widened
+from seqtheory.core.adapter import AXES, Misshapen, Reading, SharedWeights, adapter, private_copy, widened
 from seqtheory.core.errors import InputError
 from seqtheory.numerics.arrays import Array
 
@@ -81,7 +81,7 @@ def _tried(
         try:
             with torch.no_grad():
                 adapter(inner, reading, foreign.input_dtype(inner))(torch.tensor(x), is_trial=True)
-        except InputError:
+        except SharedWeights:
             raise
         except Exception as error:
             faults.setdefault(reading, error.with_traceback(None))

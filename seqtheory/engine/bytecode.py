@@ -1,7 +1,9 @@
 """What a function's compiled code shows. Each reading includes the functions that are defined inside it."""
 
+import bisect
 import dis
 import importlib.util
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -11,6 +13,7 @@ from types import CodeType
 from seqtheory.core.component import digest
 
 MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear"}
+_VARIABLE = re.compile("_(GLOBALS?|NAME)$")
 _MARKS = {"GLOBAL": ":", "DEREF": ":", "ATTR": "."}
 
 
@@ -36,8 +39,27 @@ def instructions(code: CodeType) -> str:
     for each in _nested(code):
         constants = (value for value in each.co_consts if not isinstance(value, CodeType))
         ordered = [sorted(map(repr, value)) if isinstance(value, frozenset) else value for value in constants]
-        parts.append(repr((each.co_code, each.co_names, ordered)))
+        parts.append(repr((_operations(each), each.co_names, ordered)))
     return digest(parts)
+
+
+def _operations(code: CodeType) -> list[tuple[str, object]]:
+    """Its steps, without how they prepare a call: that depends on whether the compiler saw the callee's import."""
+    steps = [step for step in _steps(code) if step.opname != "PUSH_NULL"]
+    offsets = [step.offset for step in steps]
+
+    def argument(step: dis.Instruction) -> object:
+        if step.opcode in dis.hasjrel:
+            return bisect.bisect_left(offsets, step.argval)
+        return step.argval if step.opname in ("LOAD_ATTR", "LOAD_GLOBAL") else step.arg
+
+    return [(step.opname, argument(step)) for step in steps]
+
+
+def variables(code: CodeType) -> list[str]:
+    """Those of its `names` that it uses as variables, and not only as attributes."""
+    used = {step.argval for each in _nested(code) for step in _steps(each) if _VARIABLE.search(step.opname)}
+    return [name for name in names(code) if name in used]
 
 
 def names(code: CodeType) -> list[str]:

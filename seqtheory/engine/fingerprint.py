@@ -172,7 +172,8 @@ class _Walk:
             self._note(text)
         self.visit(f"{where}(defaults)", (function.__defaults__, *(function.__kwdefaults__ or {}).items()), held)
         names = bytecode.names(code)
-        reached = {f":{name}": function.__globals__[name] for name in names if name in function.__globals__}
+        known = function.__globals__
+        reached = {f":{name}": known[name] for name in bytecode.variables(code) if name in known}
         reached |= {f".{name}": value for name, value in vars(function).items()}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # The variable has no value yet.

@@ -7,7 +7,7 @@ import inspect
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
@@ -62,9 +62,9 @@ class Snapshot:
     """
 
     description: Description
-    copy: "Adapter | None" = None
+    copy: "Adapter | None" = field(default=None, repr=False)
     epsilon: float = maps.FLOAT64
-    seen: tuple[Array, ...] = ()
+    seen: tuple[Array, ...] = field(default=(), repr=False)
 
     def identity(self) -> dict[str, Any]:
         """For a component's key. `stored` is its inverse."""
