@@ -21,7 +21,8 @@ RISK = 1e-6  # the probability that one sampled bound is none
 STEPS = {"fast": 4_000_000, "standard": 40_000_000, "tight": 240_000_000}
 """By effort, the steps of a target with one input and one output. `standard` takes the built-in ones 1 to 8 seconds."""
 
-SLOW_STEP = 4e-7  # Seconds: twice the slowest built-in target's, so that none is found slow on a busy machine.
+SLOW_STEP = 8e-7  # Seconds: four times the slowest built-in target's, so that none is found slow on a busy machine.
+SURELY_SLOW, TIMINGS = 1e-5, 5  # Below so many seconds a step, the least of so many timings counts.
 USUAL_STEP = 2e-7  # Seconds. A slow target gets the time that this one would take.
 CALL_STEPS = 2**18  # in one call: enough runs for a loop in Python to be quick, and little memory for a network
 CHECKED_STEPS = 2**16  # enough to time a step, and to meet most of a target's branches
@@ -107,9 +108,7 @@ def _behaviour(problem: Problem) -> Behaviour | None:
     x = target.law.draw(draws(CHECK), (runs, length, target.signature.inputs))
     shorter = length - length // 4
     again = target.respond(x[:0:-1, :shorter].copy())  # It comes first, since a first call may compile.
-    start = time.process_time()
-    y = target.respond(x)
-    seconds = (time.process_time() - start) / (runs * length)
+    y, seconds = _timed(target, x)
     size = float(np.abs(y).max())
     if not 0 < size < math.inf:
         return None
@@ -118,6 +117,18 @@ def _behaviour(problem: Problem) -> Behaviour | None:
     rounding = rounding_floor(1.0, 0.0, epsilon)
     is_repeated = np.abs(np.subtract(again, y[:0:-1, :shorter], dtype=float)).max() <= rounding * size
     return Behaviour(size, rounding, seconds) if is_repeated else None
+
+
+def _timed(target: Filter, x: Array) -> tuple[Array, float]:
+    """The outputs, and the CPU seconds of a step. A bound's value must not hang on one slow call on a busy machine."""
+    seconds = math.inf
+    for _ in range(TIMINGS):
+        start = time.process_time()
+        y = target.respond(x)
+        seconds = min(seconds, (time.process_time() - start) / (x.shape[0] * x.shape[1]))
+        if not USUAL_STEP < seconds < SURELY_SLOW:
+            break
+    return y, seconds
 
 
 def affordable_steps(problem: Problem, seconds: float) -> int:

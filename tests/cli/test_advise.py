@@ -40,6 +40,7 @@ def test_the_command_writes_a_loadable_model_and_a_config_that_reproduces_it(fra
     assert st.load(again).table[["trial", "error"]].equals(st.load(out).table[["trial", "error"]])
 
 
+@pytest.mark.slow
 def test_test_rows_affect_no_choice(frame, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     x, y = frame.to_numpy().T

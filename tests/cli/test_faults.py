@@ -81,7 +81,9 @@ def test_results_are_stored_when_wandb_fails(cli, monkeypatch):
     assert "Weights & Biases failed" in run.err
 
 
-@pytest.mark.parametrize("launcher", ["cores", pytest.param("cluster", marks=pytest.mark.slurm)])
+@pytest.mark.parametrize(
+    "launcher", [pytest.param("cores", marks=pytest.mark.slow), pytest.param("cluster", marks=pytest.mark.slurm)]
+)
 def test_workers_see_the_plugins_and_do_not_oversubscribe(spawn, tmp_path, launcher):
     sweep = "-m", "--plugin", PLUGIN, "target=fractional,delay", "solver=truncation,construct", "budget=small", *QUICK
     workers = {"cores": f"n_jobs={max(2, os.cpu_count())}", "cluster": "cpus_per_task=1"}[launcher]

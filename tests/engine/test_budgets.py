@@ -122,7 +122,7 @@ def test_each_formula_gives_the_built_modules_count():
     counted = [each for each in [*named, st.architectures.SSM(modes="complex")] if isinstance(each, HasParameterCount)]
     assert counted
     for architecture, width, other in itertools.product(counted, (1, 4, 5), (1, 3)):
-        signature = st.Signature(2, 3, 4 if "two_time" in architecture.domains else None)
+        signature = st.Signature(2, 3, 4 if {"two_time", "mixer"} & {*architecture.domains} else None)
         budget = dict.fromkeys(architecture.axes, other) | {"width": width}
         weights = {name: t.numpy() for name, t in architecture.initial(budget, signature, 0).state_dict().items()}
         assert architecture.parameter_count(budget, signature) == architecture.count(budget, weights)

@@ -54,6 +54,7 @@ def test_mistakes_are_counted_at_each_step():
     assert mistakes_by_step(task, deaf, 2000, 10) / 2000 == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_pattern_is_claimed_only_where_the_rows_show_it(four_combinations, monkeypatch):
     def caption(first_wrong):
         planted(monkeypatch, first_wrong)
@@ -68,6 +69,7 @@ def test_the_pattern_is_claimed_only_where_the_rows_show_it(four_combinations, m
     assert "Fits in 0 and carries in 0" in caption(lambda layer: 2)
 
 
+@pytest.mark.slow
 def test_no_mistake_is_drawn_at_zero_with_its_interval(four_combinations, monkeypatch):
     planted(monkeypatch, lambda layer: np.inf)
     (chart,) = StateTracking().charts(four_combinations)
@@ -86,6 +88,7 @@ def test_other_rows_and_models_that_cannot_run_so_long_are_left_out():
     assert "cannot run so long" in chart.caption and "published" not in chart.caption
 
 
+@pytest.mark.slow
 def test_the_experiment_runs_at_a_tiny_size(tmp_path, monkeypatch):
     monkeypatch.setattr(state_tracking, "REACH", state_tracking.FACTOR)
     solver = {"name": "auto", "steps": 1, "length": 2, "batch_size": 2}
