@@ -237,7 +237,9 @@ def test_verify_repeats_a_bound_whose_slow_target_got_smaller_grids(monkeypatch,
     usual = claim(T.Wiener(), 1, horizon=16).certificate["layout"]
     with monkeypatch.context() as patch:
         measured = black_box._behaviour
-        patch.setattr(black_box, "_behaviour", lambda problem: measured(problem)._replace(seconds=5e-7))
+        patch.setattr(
+            black_box, "_behaviour", lambda problem: measured(problem)._replace(seconds=1.25 * black_box.SLOW_STEP)
+        )
         results = st.sweep("wiener", "state_affine", width=1, horizon=16, effort="fast", out=tmp_path)
     (row,) = results.rows
     assert (row["lower_source"], row["lower_confidence"]) == ("N3", 1 - 1e-6)
