@@ -5,10 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
 from seqtheory.advice.advise import JSON, PAGE, advise
-from seqtheory.cli.terminal import console, say
+from seqtheory.cli.terminal import say, share_bar
 from seqtheory.core.errors import InputError, unknown
 
 KEYS = {
@@ -52,11 +50,8 @@ def main(arguments: list[str]) -> int:
     for key in ("fit", "force"):
         if not isinstance(settings.get(key, True), bool):
             raise unknown(f"value of {key}:", settings[key], ["true", "false"])
-    columns = "advise", BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console(stderr=True), refresh_per_second=2) as bar:
-        task = bar.add_task("", total=1.0)
-        settings["progress"] = lambda done, doing: bar.update(task, completed=done, description=doing)
-        advice = advise(parsed.file, out=out, **settings)
+    with share_bar("advise") as progress:
+        advice = advise(parsed.file, out=out, progress=progress, **settings)
     say(f"{advice}\n\nPage:   {out / PAGE}\nAdvice: {out / JSON}")
     if advice.recommended:
         say(f"Model:  seqtheory.load({str(out)!r}).model({advice.recommended.trial!r})")

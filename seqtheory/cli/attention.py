@@ -4,9 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-from seqtheory.cli.terminal import console, say, show_table
+from seqtheory.cli.terminal import say, share_bar, show_table
 from seqtheory.core.errors import InputError, unknown
 from seqtheory.heads.attention import attention, label
 from seqtheory.heads.page import PAGE
@@ -39,11 +37,8 @@ def main(arguments: list[str]) -> int:
         raise InputError("Give a model and a text for it to read: seqtheory attention MODEL text=FILE")
     text = Path(settings.pop("text"))
     out = Path(settings.pop("out", None) or f"runs/attention_{Path(label(parsed.model)).name}").expanduser()
-    columns = "attention", BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console(stderr=True), refresh_per_second=2) as bar:
-        task = bar.add_task("", total=1.0)
-        settings["progress"] = lambda done, doing: bar.update(task, completed=done, description=doing)
-        found = attention(parsed.model, text, out=out, **settings)
+    with share_bar("attention") as progress:
+        found = attention(parsed.model, text, out=out, progress=progress, **settings)
     show_table(list(found.layers), (list(map(cell, row)) for row in found.layers.itertuples(index=False)))
     say(f"\n{found}\n\nPage: {out / PAGE}")
     return 0

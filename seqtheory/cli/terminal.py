@@ -4,12 +4,12 @@ import contextlib
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -92,6 +92,15 @@ def progress(pending: Sequence[str], total: int, scratch: Sequence[Path]) -> Ite
     bar.add_task("trials", total=total)
     with bar:
         yield
+
+
+@contextlib.contextmanager
+def share_bar(title: str) -> Iterator[Callable[[float, str], None]]:
+    """A progress bar, and the function that tells it the share of the work that is done and what comes next."""
+    columns = title, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=console(stderr=True), refresh_per_second=2) as bar:
+        task = bar.add_task("", total=1.0)
+        yield lambda done, doing: bar.update(task, completed=done, description=doing)
 
 
 def show_results(results: Results) -> None:
